@@ -14,6 +14,10 @@ from heldout.stan.runner import PARTIAL_PREFIX, Scratch
 from heldout.stan.toolchain import Toolchain, cache_folder
 
 _HEADER = "stan/model/model_header.hpp"
+# Do the headers' own templates once. A cache that was copied has new file times, and must still work.
+_CLANG_HEADER_FLAGS = ["-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
+# Left to itself, Clang calls a constructor for each element of a vector, and samples a third slower.
+_CLANG_FLAGS = ["-mllvm", "-inline-threshold=1000"]
 
 
 def _build_folder(toolchain: Toolchain) -> Path:
@@ -26,8 +30,8 @@ def executable_path(toolchain: Toolchain, program: str) -> Path:
 
 def compile_program(toolchain: Toolchain, program: str) -> Path:
     def build(target: Path) -> None:
-        shared = [*toolchain.compile, *_precompiled_header(toolchain)]
         with Scratch() as scratch:
+            shared = _compile_command(toolchain, scratch)
             source, cpp, code = (Path(scratch, f"model.{end}") for end in ("stan", "hpp", "o"))
             source.write_text(program, encoding="utf-8")
             stanc = [toolchain.stanc, *toolchain.stanc_flags, "--filename-in-msg=program"]
@@ -39,19 +43,23 @@ def compile_program(toolchain: Toolchain, program: str) -> Path:
     return _once(executable_path(toolchain, program), build)
 
 
-def _precompiled_header(toolchain: Toolchain) -> list[str]:
-    """Flags that halve a compile. GCC and Clang both find `X.gch` when told to include X."""
-    header = _build_folder(toolchain) / "header" / "stan.hpp"
+def _compile_command(toolchain: Toolchain, scratch: str) -> list[str]:
+    """With a precompiled header, which halves a compile. GCC and Clang both find X.gch beside X."""
+    # Clang refuses a header that another version built, so an upgraded compiler gets its own.
+    compiler = _run(toolchain, [toolchain.compile[0], "--version"], scratch)
+    is_clang = "clang" in compiler
+    command = toolchain.compile + _CLANG_FLAGS * is_clang
+    header = _build_folder(toolchain) / f"header-{digest(compiler)}" / "stan.hpp"
     compiled = header.with_name("stan.hpp.gch")
 
     def build(target: Path) -> None:
         header.write_text(f"#include <{_HEADER}>\n")
-        with Scratch() as scratch:
-            _run(toolchain, [*toolchain.compile, "-x", "c++-header", header, "-o", target], scratch)
+        flags = _CLANG_HEADER_FLAGS * is_clang
+        _run(toolchain, [*command, *flags, "-x", "c++-header", header, "-o", target], scratch)
 
-    with suppress(HeldoutError):  # it takes 1 GB; where there is no room, do without
+    with suppress(HeldoutError):  # it takes up to 1 GB; where there is no room, do without
         _once(compiled, build)
-    return ["-include", str(header)] if compiled.exists() else []
+    return command + ["-include", str(header)] * compiled.exists()
 
 
 def _main_object(toolchain: Toolchain) -> Path:
@@ -79,7 +87,7 @@ def _once(path: Path, build: Callable[[Path], None]) -> Path:
     return path
 
 
-def _run(toolchain: Toolchain, command: list[Any], scratch: str) -> None:
+def _run(toolchain: Toolchain, command: list[Any], scratch: str) -> str:
     environment = {**os.environ, "TMPDIR": scratch}
     done = subprocess.run(
         command, cwd=toolchain.home, env=environment, capture_output=True, text=True
@@ -91,3 +99,4 @@ def _run(toolchain: Toolchain, command: list[Any], scratch: str) -> None:
         raise HeldoutError(
             f"compiling failed:\n{said}\nIt needs 3 GB of memory, and room in {cache_folder()}."
         )
+    return done.stdout

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -12,9 +13,11 @@ from typing import Self
 import platformdirs
 
 from heldout.errors import HeldoutError
-from heldout.files import read_json, replacing, write_json
+from heldout.files import read_json, write_json
 
 PINNED_VERSION = "2.39.0"
+# Clang builds a Stan program in under half of GCC's time. On macOS, CmdStan brings its own.
+_CLANG_VERSION = "20"
 OLDEST_VERSION = (2, 37)  # cmdstanpy 2 runs nothing older
 _MAKE_VARIABLES = (
     *("COMPILE.cpp", "CXXFLAGS_PROGRAM", "LINK.cpp", "LDLIBS", "CMDSTAN_MAIN_O"),
@@ -28,7 +31,7 @@ def cache_folder() -> Path:
 
 
 def _prefix() -> Path:
-    return cache_folder() / f"cmdstan-{PINNED_VERSION}"
+    return cache_folder() / f"cmdstan-{PINNED_VERSION}-clang{_CLANG_VERSION}"
 
 
 def cmdstan_home() -> Path:
@@ -84,7 +87,6 @@ def ensure_toolchain() -> Toolchain:
         if not (record.exists() and home.exists()):
             record.unlink(missing_ok=True)
             _install(prefix)
-            _quote_in_specs(prefix)
             record.touch()
     return _describe(home, prefix)
 
@@ -97,6 +99,8 @@ def _install(prefix: Path) -> None:
     async def solve_and_install() -> None:
         machine = rattler.VirtualPackage.detect()
         wanted = [f"cmdstan =={PINNED_VERSION}"]
+        if sys.platform == "linux":
+            wanted.append(f"clangxx {_CLANG_VERSION}.*")
         packages = await rattler.solve(["conda-forge"], wanted, virtual_packages=machine)
         await rattler.install(packages, prefix, show_progress=False)
 
@@ -108,15 +112,6 @@ def _install(prefix: Path) -> None:
             f"CmdStan {PINNED_VERSION} could not be installed from conda-forge: {error}\n"
             "Check the network and the free space, or set CMDSTAN to a CmdStan of your own."
         ) from None
-
-
-def _quote_in_specs(prefix: Path) -> None:
-    """conda writes its prefix into GCC's link command as it is, where a space would split it."""
-    plain = os.fsencode(prefix)
-    quoted = re.sub(rb"[ %|\\]", rb"\\\g<0>", plain)
-    for specs in prefix.glob("lib/gcc/*/*/specs"):
-        with replacing(specs) as partial:
-            partial.write_bytes(specs.read_bytes().replace(plain, quoted))
 
 
 def _conda_prefix_of(home: Path) -> Path | None:
