@@ -1,6 +1,4 @@
-import sys
-
-from heldout.cli import main
+from heldout.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    program()

@@ -1,6 +1,7 @@
 """The `heldout` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import argparse
+import gc
 import importlib
 import sys
 
@@ -47,3 +48,11 @@ def main(argv: list[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def program() -> None:
+    """`main` in a process of its own, where collecting garbage less often saves a fifth."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

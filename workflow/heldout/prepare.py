@@ -18,10 +18,10 @@ from heldout.audit.reading import Reading
 from heldout.errors import HeldoutError
 from heldout.files import digest, file_digest
 from heldout.folds.schemes import Scheme, build_scheme
-from heldout.inputs.binding import Bound, bind, input_columns, missing_rows
+from heldout.inputs.binding import bind, input_columns, missing_rows
 from heldout.inputs.design import describe_rows, design_columns
 from heldout.inputs.outcome import column_digests, describe_outcome
-from heldout.inputs.stan_values import stan_value
+from heldout.inputs.stan_values import declared_size
 from heldout.inputs.table import Table, read_table
 from heldout.plan import FIT_VERSION, REFIT_VERSION, Plan
 from heldout.stan import syntax
@@ -53,7 +53,7 @@ def prepare(request: dict[str, Any], toolchain: Toolchain) -> Prepared:
     ones = [roles.weights] if roles.weights else []
     bound = bind(declared, model["inputs"], table, Path(request["base"]), ones)
     response = {name: np.asarray(bound.values[name]) for name in roles.response}
-    entries = _size(outputs(program)[roles.log_lik], bound)
+    entries = declared_size(outputs(program)[roles.log_lik], bound.values)
     design = describe_rows(request, table, response, entries)
     _check_size(request["sampler"], entries or len(design["number"]))
     cells = cut_into_cells(
@@ -144,11 +144,6 @@ def _incomplete_rows(
         except HeldoutError:
             files += [model["stan"], model["data"]]  # that model's own job reports its fault
     return rows, files
-
-
-def _size(declared: syntax.Declare, bound: Bound) -> int | None:
-    sizes = [stan_value(size, bound.values) for size in declared.type.shape]
-    return None if None in sizes else int(math.prod(sizes))  # type: ignore[arg-type]
 
 
 def _check_size(sampler: Mapping[str, Any], points: int) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict
 FORMAT_VERSION = 1
 # Raise this when the audit, the estimates or the report change. They are then made again from the
 # stored draws; `heldout.plan` holds the versions that would discard those.
-WORKFLOW_VERSION = 1
+WORKFLOW_VERSION = 2
 
 
 class Task(TypedDict):

@@ -21,6 +21,7 @@ _NOT_A_RUN = (
     *("list_rules", "list_target_rules", "list_changes", "unlock", "report", "touch", "verbose"),
     *("delete_all_output", "printshellcmds", "logger"),
 )
+_NO_LIMIT = 100_000  # jobs a second in profiles/default, which has no way to say "none"
 
 
 def main(arguments: Namespace) -> int:
@@ -40,6 +41,9 @@ def main(arguments: Namespace) -> int:
     end = flags.index("--") if "--" in flags else len(flags)
     try:
         parser, settings = _parse(flags[:end] + extra + flags[end:])
+        if settings.max_jobs_per_timespan.max_jobs >= _NO_LIMIT:
+            # Any limit starts a timer with each job, and the last holds up the exit for a second.
+            settings.max_jobs_per_timespan = None
         succeeded = cli.args_to_api(settings, parser)
     except Exception as error:
         print_exception(error)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heldout.criteria.logspace import logmeanexp
+from heldout.criteria.logspace import weighted_log_mean
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,17 @@ def _chance(log_odds: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
 
 
-def bridge(with_term: np.ndarray, without: np.ndarray, share: float = 1.0) -> Bridge:
+def bridge(
+    with_term: np.ndarray,
+    without: np.ndarray,
+    share: float = 1.0,
+    weights: tuple[np.ndarray | float, np.ndarray | float] = (1.0, 1.0),
+) -> Bridge:
     """log Z₁/Z₀, where q₁ = q₀·exp(x), given x at draws from q₁ and at draws from q₀.
 
     With no draws from q₁ this is the plain log mean of exp(x). Each draw from q₁ counts as `share`
-    of a draw: any share gives a consistent estimate, and 1 the best for this ratio alone.
+    of a draw: any share gives a consistent estimate, and 1 the best for this ratio alone. `weights`
+    are those of control variates, for each set of draws.
 
     >>> round(bridge(np.full(5, -2.0), np.full(3, -2.0)).log_ratio, 12)
     -2.0
@@ -33,10 +39,9 @@ def bridge(with_term: np.ndarray, without: np.ndarray, share: float = 1.0) -> Br
     if not np.isfinite(without).any():
         return Bridge(-np.inf, np.zeros(len(with_term)), np.zeros(len(without)), 0.0, 0.0)
     if not len(with_term):
-        plain = float(logmeanexp(without))
-        weights = np.exp(without - plain) / len(without)
-        effective = 1 / (weights @ weights)
-        return Bridge(plain, with_term, weights, effective / len(without), effective)
+        mean, shares = weighted_log_mean(without, weights[1])
+        effective = 1 / float(shares @ shares)
+        return Bridge(mean, with_term, shares, effective / len(without), effective)
     count = len(with_term)
     odds = np.log(share * count / len(without))
     finite = without[np.isfinite(without)]
@@ -47,7 +52,7 @@ def bridge(with_term: np.ndarray, without: np.ndarray, share: float = 1.0) -> Br
     estimate = float(with_term.mean() + finite.mean()) / 2
     for _ in range(200):
         strays = _chance(estimate - odds - with_term), _chance(without + odds - estimate)
-        excess = strays[1].sum() - share * strays[0].sum()
+        excess = (weights[1] * strays[1]).sum() - share * (weights[0] * strays[0]).sum()
         slope = share * (strays[0] @ (1 - strays[0])) + strays[1] @ (1 - strays[1])
         if abs(excess) <= 1e-4 * slope or high - low < 1e-9:
             break

@@ -1,31 +1,84 @@
 """Control variates from the gradient of the log density (Mira, Solgi and Imparato 2013).
 
-The gradient has mean zero under any density without jumps. So the part of an estimate's error that
-is linear in the draws' gradients is known, and can be taken away.
+The part of an estimate's error that terms of mean zero explain is known, and can be taken away.
+Each half of the draws is corrected with what was fitted to the other, so that this adds no bias.
 """
+
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from heldout.criteria import stein
+from heldout.criteria.logspace import LEAST_CORRECTION, relative_exp
+
+MOST_PARAMETERS = 12  # beyond this, writing the gradients costs more than they save
 _LEAST_DRAWS_A_GRADIENT = 10
+_LEAST_DRAWS_A_TERM = 25
+_LEAST_VARIANCE_FOR_A_TAIL = 0.05
+
+
+class _Fit:
+    """Least squares on one half of the draws."""
+
+    def __init__(
+        self, half: np.ndarray, gradients: np.ndarray, positions: np.ndarray | None
+    ) -> None:
+        self.half, terms = half, gradients
+        if positions is not None:
+            self.whitened = stein.whitened(positions, gradients, half)
+            terms = stein.quadratic_terms(*self.whitened)
+        self.terms = terms / np.maximum(terms[half].std(axis=0), 1e-150)
+        centred = self.terms[half] - self.terms[half].mean(axis=0)
+        self.solver = np.linalg.pinv(centred.T @ centred, rtol=1e-12, hermitian=True) @ centred.T
+
+    def residual(self, values: np.ndarray) -> np.ndarray:
+        return values - self.terms @ (self.solver @ values[self.half])
+
+    def residual_of_exp(self, x: np.ndarray) -> np.ndarray:
+        left = self.residual(np.exp(x))
+        if x[self.half].var() < _LEAST_VARIANCE_FOR_A_TAIL:
+            return left
+        term = self.residual(stein.exponential_term(*self.whitened, x, self.half))
+        centred = term[self.half] - term[self.half].mean()
+        slope = centred @ left[self.half] / max(centred @ centred, 1e-300)
+        return left - np.clip(slope, 0, 1.5) * term  # 1 would be right under a normal density
 
 
 class Controls:
-    def __init__(self, gradients: np.ndarray, first_half: np.ndarray) -> None:
-        """`gradients` is (draws, parameters); `first_half` marks the draws of some whole chains.
+    def __init__(
+        self, gradients: np.ndarray, first_half: np.ndarray, positions: np.ndarray | None = None
+    ) -> None:
+        """Arrays are (draws, parameters); `first_half` marks the draws of some whole chains."""
+        halves = first_half, ~first_half
+        draws, size = min(map(np.sum, halves)), gradients.shape[1]
+        if draws < _LEAST_DRAWS_A_TERM * size * (size + 3) / 2:
+            positions = None
+        self.follow_tails = positions is not None  # whether `log_mean_exp` can be used
+        enough = draws >= _LEAST_DRAWS_A_GRADIENT * size
+        self._fits = [_Fit(half, gradients, positions) for half in halves if enough]
+        # A mean under these weights is the controlled mean, whatever is averaged.
+        self.weights = np.ones(len(gradients))
+        for fit in self._fits:
+            self.weights[fit.half] -= fit.terms[~fit.half].sum(axis=0) @ fit.solver
 
-        Each half is corrected with the slope fitted to the other, so the correction has no bias,
-        and what is left has an honest variance.
-        """
-        scaled = gradients / np.maximum(gradients.std(axis=0), 1e-300)
-        self.halves = [np.flatnonzero(first_half), np.flatnonzero(~first_half)]
-        self.gradients = [scaled[half] for half in self.halves]
-        enough = min(map(len, self.halves)) >= _LEAST_DRAWS_A_GRADIENT * gradients.shape[1]
-        self.fits = [np.linalg.pinv(g - g.mean(axis=0)) for g in self.gradients if enough]
+    def unexplained(self, influence: np.ndarray) -> np.ndarray:
+        """Each draw's influence on the controlled estimate, given that on the plain one."""
+        if not self._fits:
+            return influence
+        return self._crossed([fit.residual(influence) for fit in self._fits])[1]
 
-    def explained(self, influence: np.ndarray) -> np.ndarray:
-        """Each draw's part of the influence that its gradient accounts for; its mean is zero."""
-        part = np.zeros(len(influence))
-        for fitted, fit in enumerate(self.fits):
-            slope = fit @ influence[self.halves[fitted]]
-            part[self.halves[1 - fitted]] = self.gradients[1 - fitted] @ slope
-        return part
+    def log_mean_exp(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        """The controlled log mean of exp(x), and each draw's influence on it."""
+        plain, shift = relative_exp(x)
+        mean, influence = self._crossed([fit.residual_of_exp(x - shift) for fit in self._fits])
+        mean = max(mean, LEAST_CORRECTION * plain.mean())
+        return float(shift) + math.log(mean), influence / (mean * len(x))
+
+    def _crossed(self, residuals: Sequence[np.ndarray]) -> tuple[float, np.ndarray]:
+        """The mean of what the other half's fit leaves of each draw, and each draw's influence."""
+        first = self._fits[0].half
+        own, other = np.where(first, *residuals), np.where(~first, *residuals)
+        # The noise of the two fits meets twice, once in each half, and so counts double. A quarter
+        # of their difference adds that variance: (5/4)² + (1/4)² + 2/4 is just above 2.
+        return float(other.mean()), other + (other - own) / 4

@@ -13,75 +13,10 @@ from itertools import pairwise
 import numpy as np
 
 from heldout.criteria.bridge import bridge
-from heldout.criteria.controls import Controls
 from heldout.criteria.diagnostics import ess_mean
-from heldout.criteria.logspace import logsumexp
-from heldout.criteria.psis import psis_log_weights
-from heldout.folds.runs import Run
-from heldout.folds.schemes import FULL, Scheme, Span, State
-
-_VALUES_A_BLOCK = 500_000
-
-
-class Samples:
-    """The accepted draws of each posterior."""
-
-    def __init__(
-        self, scheme: Scheme, full_log_lik: np.ndarray, weights: np.ndarray | None = None
-    ) -> None:
-        """`weights` are the entries' own, if the full fit weights its likelihood."""
-        self.scheme, self.weights = scheme, weights
-        self.full_log_lik = full_log_lik  # (entries, chains, draws), as Stan numbers the entries
-        self.runs: dict[State, list[Run]] = defaultdict(list)
-        self.full_gradients: np.ndarray | None = None  # set to use control variates
-
-    def shapes(self, state: State) -> list[tuple[int, ...]]:
-        own = [run.values.shape[:2] for run in self.runs[state]]
-        return [self.full_log_lik.shape[1:], *own] if state == FULL else own
-
-    def count(self, state: State) -> int:
-        return sum(chains * draws for chains, draws in self.shapes(state))
-
-    def controls(self, state: State) -> Controls | None:
-        runs = self.runs[state]
-        if self.full_gradients is None or any(run.column("divergent__").any() for run in runs):
-            return None
-        gradients = [-self.full_gradients] * (state == FULL)
-        gradients += [g.reshape(run.count, -1) for run in runs if (g := run.gradients) is not None]
-        if len(gradients) != len(self.shapes(state)):
-            return None
-        odd = [np.repeat(np.arange(chains) % 2 == 1, draws) for chains, draws in self.shapes(state)]
-        return Controls(np.concatenate(gradients), np.concatenate(odd))
-
-    def of_fit(self, span: Span) -> np.ndarray:
-        return self.full_log_lik[self.scheme.entries(span)].sum(axis=0).ravel()
-
-    def log_lik(self, state: State, span: Span) -> np.ndarray:
-        parts = [self.of_fit(span) if state == FULL else np.empty(0)]
-        return np.concatenate(parts + [run.log_lik(span).ravel() for run in self.runs[state]])
-
-    def _in_full_target(self, span: Span) -> np.ndarray:
-        if self.weights is None:
-            return self.log_lik(FULL, span)
-        weights = self.weights[self.scheme.entries(span)]
-        terms = (w * self.log_lik(FULL, (i, i + 1)) for i, w in enumerate(weights, span[0]))
-        return sum(terms, np.zeros(self.count(FULL)))
-
-    def held_out(self, spans: Iterable[Span]) -> Iterable[np.ndarray]:
-        """Each span's part of the full posterior's target, reusing the span before where it can."""
-        previous, total = (0, 0), np.empty(0)
-        shared: dict[Span, np.ndarray] = {}
-        for span in spans:
-            if self.scheme.name == "kfold" and span[1] - span[0] > 8:  # its units come interleaved
-                if span not in shared:
-                    shared[span] = self._in_full_target(span)
-                total = shared[span]
-            elif span[1] == previous[1] and span[0] > previous[0]:
-                total = total - self._in_full_target((previous[0], span[0]))
-            elif span != previous:
-                total = self._in_full_target(span)
-            previous = span
-            yield total
+from heldout.criteria.logspace import weighted_log_mean
+from heldout.folds.samples import Samples
+from heldout.folds.schemes import FULL, State
 
 
 @dataclass(frozen=True)
@@ -119,24 +54,24 @@ class _Influence:
         # On the full posterior's many draws, a path's own is kept only as its sum of squares.
         self.full_squares: dict[int, float] = defaultdict(float)
 
-    def controlled(self, state: State, influence: np.ndarray) -> tuple[float, np.ndarray]:
-        """The part of the error that the gradients reveal, and the centred influence without it."""
+    def weights(self, state: State) -> np.ndarray | float:
         controls = self.controls(state)
-        explained = controls.explained(influence) if controls else np.zeros(1)
-        left = influence - explained
-        return float(explained.sum()), left - left.mean()
+        return controls.weights if controls else 1.0
 
-    def add(self, path: int, uses: int, state: State, influence: np.ndarray) -> float:
-        """Returns the known part of the error."""
+    def centred(self, state: State, influence: np.ndarray) -> np.ndarray:
+        controls = self.controls(state)
+        left = controls.unexplained(influence) if controls else influence
+        return left - left.mean()
+
+    def add(self, path: int, uses: int, state: State, influence: np.ndarray) -> None:
         if not len(influence):
-            return 0.0
-        known, influence = self.controlled(state, influence)
+            return
+        influence = self.centred(state, influence)
         self.total[state] = self.total.get(state, 0) + uses * influence
         if state == FULL:
             self.full_squares[path] = float(influence @ influence)
         else:
             self.by_path[path][state] = self.by_path[path].get(state, 0) + influence
-        return known
 
     def squares(self, paths: Iterable[int]) -> dict[State, float]:
         """The sum of squares of these paths' joint influence, by posterior."""
@@ -172,18 +107,19 @@ def estimate(
                 (high - low) * values[low][: None if bridged else 0],
                 (high - low) * values[high],
             )
-            found = bridge(near, far, full_share if states[low] == FULL else 1.0)
-            known = influence.add(index, uses[index], states[low], found.influence_with)
-            known += influence.add(index, uses[index], states[high], found.influence_without)
-            figures = found.log_ratio - known, found.overlap, found.shared_draws
+            share = full_share if states[low] == FULL else 1.0
+            weights = influence.weights(states[low]), influence.weights(states[high])
+            found = bridge(near, far, share, weights)
+            influence.add(index, uses[index], states[low], found.influence_with)
+            influence.add(index, uses[index], states[high], found.influence_without)
+            figures = found.log_ratio, found.overlap, found.shared_draws
             result.links[index].append(Link((low, high), *figures, one_sided=not len(near)))
     if separate := sum(uses[p] ** 2 * squares for p, squares in influence.full_squares.items()):
         result.coherence = float(influence.total[FULL] @ influence.total[FULL] / separate)
 
     squares = {}
-    for u, elpd, series in _by_psis(samples, sorted(by_psis)):
-        known, series = influence.controlled(FULL, series)
-        result.elpd[u], squares[u] = elpd - known, {FULL: float(series @ series)}
+    for u, elpd, series in _by_psis(samples, sorted(by_psis), influence):
+        result.elpd[u], squares[u] = elpd, {FULL: float(series @ series)}
         influence.total[FULL] = influence.total.get(FULL, 0) + series
     result.variance = _variances(samples, influence.total)
     # A unit's draws are taken to be as autocorrelated as the total's.
@@ -196,18 +132,31 @@ def estimate(
     return result
 
 
-def _by_psis(samples: Samples, chosen: list[int]) -> Iterable[tuple[int, float, np.ndarray]]:
+def _by_psis(
+    samples: Samples, chosen: list[int], influence: _Influence
+) -> Iterable[tuple[int, float, np.ndarray]]:
+    """Each unit's number, its score by importance sampling, and each draw's influence on that."""
     units = samples.scheme.units
-    held_out = iter(samples.held_out(units[u].out for u in chosen))
-    size = max(1, _VALUES_A_BLOCK // samples.count(FULL))
-    for start in range(0, len(chosen), size):
-        block = chosen[start : start + size]
-        ratios = -np.array([next(held_out) for _ in block])[:, None]
-        log_weights = psis_log_weights(ratios, np.ones(len(block)))[0][:, 0]
-        for u, weights in zip(block, log_weights, strict=True):
-            terms = weights + samples.log_lik(FULL, units[u].scored)
-            elpd = float(logsumexp(terms))
-            yield u, elpd, np.exp(terms - elpd) - np.exp(weights)
+    spans = [units[u].out for u in chosen]
+    controls = influence.controls(FULL) if chosen else None
+    ratios: Iterable[np.ndarray]
+    if controls and controls.follow_tails:  # smoothing the tails as well would only bias them
+        ratios, log_mean = (
+            (-held_out for held_out in samples.held_out(spans)),
+            controls.log_mean_exp,
+        )
+    else:
+        ratios = samples.psis_weights(spans, samples.count(FULL))
+
+        def log_mean(x: np.ndarray) -> tuple[float, np.ndarray]:
+            mean, shares = weighted_log_mean(x, influence.weights(FULL))
+            return mean, influence.centred(FULL, shares)
+
+    for u, log_ratios in zip(chosen, ratios, strict=True):
+        above, on_above = log_mean(log_ratios + samples.log_lik(FULL, units[u].scored))
+        below, on_below = log_mean(log_ratios)
+        series = on_above - on_below
+        yield u, above - below, series - series.mean()
 
 
 def _variances(samples: Samples, influence: Mapping[State, np.ndarray]) -> dict[State, float]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from heldout.criteria.bridge import log_weights_without
 from heldout.criteria.predictive import summarise
-from heldout.criteria.psis import psis_log_weights
-from heldout.folds.estimate import Link, Samples
+from heldout.folds.estimate import Link
 from heldout.folds.runs import Refitter
+from heldout.folds.samples import Samples
 from heldout.folds.schemes import FULL, Path, Span, State
 
 
@@ -71,20 +71,16 @@ class Predictor:
             for suffix in ("", "_cv")
         }
         paths = self.scheme.paths
-        held_out = iter(
-            self.samples.held_out(path.out for i, path in enumerate(paths) if i not in links)
+        by_psis = self.samples.psis_weights(
+            [path.out for i, path in enumerate(paths) if i not in links], self.replicates.shape[1]
         )
-        count, previous, by_psis = self.replicates.shape[1], None, np.empty(0)
         for index, path in enumerate(paths):
             at = self._values(path.scored)
             full = self._draws(FULL, path.scored)[1]
             if index in links:
                 values, log_weights = self._refitted(path, links[index][-1])
             else:
-                removed = next(held_out)
-                if path.out != previous:
-                    by_psis = psis_log_weights(-removed[None, None, :count], 1.0)[0].ravel()
-                values, log_weights, previous = full, by_psis, path.out
+                values, log_weights = full, next(by_psis)
             for suffix, draws, weights in (("", full, None), ("_cv", values, log_weights)):
                 if draws.size:
                     for name, column in asdict(

@@ -11,9 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from heldout.criteria.bridge import rungs
-from heldout.folds.estimate import Estimate, Link, Samples, estimate
+from heldout.folds.estimate import Estimate, Link, estimate
 from heldout.folds.health import Health, agree, diagnose
 from heldout.folds.runs import Effort, Refitter, Request, Run
+from heldout.folds.samples import Samples
 from heldout.folds.schemes import FULL, NOTHING, Scheme, State
 
 COLD_CHECKS = 5
@@ -201,12 +202,14 @@ class Refinement:
 
     def _economise(self, current: Estimate) -> Estimate:
         """Get more from the draws at hand before paying for new ones."""
-        if self.refitter.warm.gradients_kept and self.samples.full_gradients is None:
-            self.samples.full_gradients = self.refitter.warm.gradients
+        warm = self.refitter.warm
+        if warm.gradients_kept and not self.samples.controlled:
+            self.samples.use_controls(warm.gradients, warm.positions)
             current = self.estimate()
-        if current.coherence > 2:
-            # The full posterior's errors add up over the folds, so lean less on its draws.
-            self.full_share = max(1 / current.coherence, _LEAST_FULL_SHARE)
+        # Where the full posterior's errors add up over the folds, lean less on its draws.
+        share = max(1 / current.coherence, _LEAST_FULL_SHARE)
+        if current.coherence > 2 and not 2 / 3 < share / self.full_share < 3 / 2:
+            self.full_share = share
             current = self.estimate()
         return current
 

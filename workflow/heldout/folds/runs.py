@@ -59,7 +59,9 @@ class Run:
 
     watched: Span
     values: np.ndarray
-    gradients: np.ndarray | None = None  # of the negative log density, if they were kept
+    # On the unconstrained scale, if they were kept.
+    gradients: np.ndarray | None = None  # of the log density
+    positions: np.ndarray | None = None
 
     def column(self, name: str) -> np.ndarray:
         return self.values[..., list(KEPT_SAMPLER_COLUMNS).index(name)]
@@ -124,6 +126,10 @@ class Refitter:
         start, stop = self.scheme.watched(request.state)
         return self.values_before[start], self.values_before[stop]
 
+    def _outputs(self, request: Request) -> int:
+        spans = self.scheme.watched(request.state), self.replicates(request)
+        return sum(stop - start for start, stop in spans)
+
     def task(self, request: Request, size: Size | None = None) -> str:
         """The line that `Setup.run` takes."""
         state, size = request.state, size or self.size(request)
@@ -136,13 +142,12 @@ class Refitter:
         # A cold run ignores the user's initial values: they would hide what a warm start hides.
         warm = request.effort < Effort.COLD
         starts = self.warm.starts(state, size.chains, stream + self.seed) if warm else []
-        outputs = watched[1] - watched[0] + drawn[1] - drawn[0]
         fields = (
             request,
             json_members(data) + "}",
             size.chains,
             size.draws,
-            outputs,
+            self._outputs(request),
             self.warm.gradients_kept,
         )
         return "\t".join(map(str, (*fields, " ".join(map(str, starts)), arguments)))
@@ -177,8 +182,9 @@ class Refitter:
             stored = np.fromfile(path, "<f8")
             if len(stored) >= 4 and len(stored) == 4 + stored[:3].prod():
                 values = stored[4:].reshape(stored[:3].astype(int))
-                own, gradients = np.split(values, [int(stored[2] - stored[3])], axis=-1)
-                watched = self.scheme.watched(request.state)
-                return Run(watched, own, gradients if gradients.size else None)
+                ends = len(KEPT_SAMPLER_COLUMNS) + self._outputs(request), stored[2] - stored[3]
+                own, positions, negated = np.split(values, np.array(ends, int), axis=-1)
+                kept = (part if part.size else None for part in (-negated, positions))
+                return Run(self.scheme.watched(request.state), own, *kept)
             os.unlink(path)
         raise OSError(f"{path} could not be written whole")

@@ -9,7 +9,7 @@ import numpy as np
 
 from heldout.files import read_json, replacing, write_json, write_text
 from heldout.folds.schemes import Scheme, State
-from heldout.stan.draws import Draws, initial_values
+from heldout.stan.draws import POSITIONS, Draws, initial_values
 
 POOL_SIZE = 256
 _MOST_DENSE = 120
@@ -36,7 +36,9 @@ class WarmStart:
     step_size: float
     offsets: list[int]  # of each start in the file of starts
     running_log_lik: np.ndarray  # (entries + 1, pool): sums over the scheme's order
-    gradients: np.ndarray  # at all the full fit's draws, if they serve as control variates
+    # At all the full fit's draws, if they serve as control variates; otherwise without columns.
+    gradients: np.ndarray
+    positions: np.ndarray
 
     @classmethod
     def prepare(
@@ -64,11 +66,13 @@ class WarmStart:
             offsets,
             running,
             gradients[:, : None if as_controls else 0],
+            draws[POSITIONS].reshape(-1, draws.count).T[:, : None if as_controls else 0],
         )
 
     def save(self) -> None:
         with replacing(self.folder / "arrays.npz") as partial, partial.open("wb") as stream:
-            np.savez(stream, running_log_lik=self.running_log_lik, gradients=self.gradients)
+            names = "running_log_lik", "gradients", "positions"
+            np.savez(stream, **{name: getattr(self, name) for name in names})
         facts = {"dense": self.dense, "step_size": self.step_size, "offsets": self.offsets}
         write_json(self.folder / "facts.json", facts)
 

@@ -22,6 +22,12 @@ def stan_value(node: syntax.Node, values: Mapping[str, Any]) -> Any | None:
         return None
 
 
+def declared_size(declared: syntax.Declare, values: Mapping[str, Any]) -> int | None:
+    """How many elements a variable has, or None if that is beyond this evaluator."""
+    sizes = [stan_value(size, values) for size in declared.type.shape]
+    return None if None in sizes else int(math.prod(sizes))  # type: ignore[arg-type]
+
+
 def _whole(*arrays: np.ndarray) -> bool:
     return all(array.dtype.kind in "ib" for array in arrays)
 

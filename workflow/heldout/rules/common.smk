@@ -1,5 +1,6 @@
 import shlex
 import sys
+from functools import cache
 from pathlib import Path
 
 from heldout.paths import SUMMARY_FILES
@@ -14,7 +15,7 @@ MODEL = PATHS.model("{model}")
 # Commands name these, for as text or parameters a new path to Python would rerun every job.
 # Snakemake looks for such names in the outermost Snakefile, even when this one is a module.
 for scope in (globals(), workflow.modifier_stack[0].globals):
-    scope.update(HELDOUT_PYTHON=sys.executable, HELDOUT_RUNNER=runner.__file__)
+    scope.update(HELDOUT_PYTHON=sys.executable, HELDOUT_RUNNER=runner.LAUNCH)
 
 
 wildcard_constraints:
@@ -49,5 +50,9 @@ def after(gate, output):
     return gate_file
 
 
+# Thousands of jobs ask for the same paths.
+_paths_of = cache(PATHS.model)
+
+
 def model_of(wildcards):
-    return PATHS.model(wildcards.model)
+    return _paths_of(wildcards.model)

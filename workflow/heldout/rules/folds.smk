@@ -31,7 +31,7 @@ rule refit:
     params:
         tasks=str(MODEL.jobs / "{job}"),
     shell:
-        "{HELDOUT_PYTHON:q} -I -S {HELDOUT_RUNNER:q} {params.tasks:q} {output:q} {log:q}"
+        "{HELDOUT_PYTHON:q} -I -S -c {HELDOUT_RUNNER:q} {params.tasks:q} {output:q} {log:q}"
 
 
 def refits(wildcards):

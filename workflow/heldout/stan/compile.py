@@ -14,9 +14,9 @@ from heldout.stan.runner import PARTIAL_PREFIX, Scratch
 from heldout.stan.toolchain import Toolchain, cache_folder
 
 _HEADER = "stan/model/model_header.hpp"
-# Do the headers' own templates once. A cache that was copied has new file times, and must still work.
+# Do the headers' own templates once. A copied cache has new file times, and must still work.
 _CLANG_HEADER_FLAGS = ["-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
-# Left to itself, Clang calls a constructor for each element of a vector, and samples a third slower.
+# By default Clang calls a constructor for each element of a vector, and samples a third slower.
 _CLANG_FLAGS = ["-mllvm", "-inline-threshold=1000"]
 
 

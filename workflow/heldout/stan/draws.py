@@ -14,6 +14,8 @@ import stanio
 from heldout.errors import HeldoutError
 from heldout.files import read_json, replacing, write_json
 
+POSITIONS = "unconstrained__"  # a variable of our own; Stan allows users no such name
+
 
 def variable_of(column: str) -> str:
     return re.split("[.:]", column, maxsplit=1)[0]
@@ -107,14 +109,18 @@ class Draws:
         return cls(values=values, **read_json(folder / "columns.json"))
 
 
-def read_chains(paths: Sequence[str]) -> Draws:
-    """The draws after warm-up of a finished run of NUTS."""
+def read_chains(paths: Sequence[str], diagnostic_paths: Sequence[str] = ()) -> Draws:
+    """The draws after warm-up of a finished run of NUTS; with diagnostic files, `POSITIONS` too."""
     values, columns, seconds = None, [], []
     for chain, path in enumerate(paths):
-        csv, kept, warmup = _read_chain(path)
+        names, kept, warmup = _read_chain(path)
+        if diagnostic_paths:
+            positions = _read_positions(diagnostic_paths[chain], len(kept))
+            names += [f"{POSITIONS}.{i + 1}" for i in range(positions.shape[1])]
+            kept = np.hstack([kept, positions])
         if values is None:
-            values, columns = np.empty((len(csv.columns), len(paths), len(kept))), csv.columns
-        if csv.columns != columns or len(kept) != values.shape[2]:
+            values, columns = np.empty((len(names), len(paths), len(kept))), names
+        if names != columns or len(kept) != values.shape[2]:
             raise HeldoutError(f"{path} has other columns or draws than {paths[0]}.")
         values[:, chain] = kept.T
         if any(np.array_equal(values[0, other], kept[:, 0]) for other in range(chain)):
@@ -124,15 +130,32 @@ def read_chains(paths: Sequence[str]) -> Draws:
     return Draws(columns, values, float(np.mean(seconds)))
 
 
-def _read_chain(path: str) -> tuple[StanCsv, np.ndarray, float]:
-    cut_short = HeldoutError(f"{path} is cut short, or is not CmdStan's output. Is the disk full?")
+def _cut_short(path: str) -> HeldoutError:
+    return HeldoutError(f"{path} is cut short, or is not CmdStan's output. Is the disk full?")
+
+
+def _read_finished(path: str) -> tuple[StanCsv, list[str]]:
+    """The file, and the seconds of warm-up and of sampling with which it ends."""
     try:
         csv = read_stan_csv(path)
     except ValueError:
-        raise cut_short from None
+        raise _cut_short(path) from None
     times = re.findall(r"(\S+) seconds \((?:Warm-up|Sampling)\)", csv.comments)
-    if len(times) != 2 or not csv.setting("num_samples"):
-        raise cut_short
+    if len(times) != 2:
+        raise _cut_short(path)
+    return csv, times
+
+
+def _read_positions(path: str, draws: int) -> np.ndarray:
+    """After the sampler's columns, a diagnostic file has positions, momenta and gradients."""
+    csv, _ = _read_finished(path)
+    return np.split(csv.values[-draws:, csv.columns.index("energy__") + 1 :], 3, axis=1)[0]
+
+
+def _read_chain(path: str) -> tuple[list[str], np.ndarray, float]:
+    csv, times = _read_finished(path)
+    if not csv.setting("num_samples"):
+        raise _cut_short(path)
     if "divergent__" not in csv.columns:
         raise HeldoutError(f"{path} does not come from the NUTS sampler.")
     thin, warmup, draws = (
@@ -140,6 +163,7 @@ def _read_chain(path: str) -> tuple[StanCsv, np.ndarray, float]:
     )
     saved = -(-warmup // thin) if csv.setting("save_warmup") in ("1", "true") else 0
     if len(csv.values) != saved - (-draws // thin):
-        raise cut_short
+        raise _cut_short(path)
     # Warm-up is the better guide to a refit's speed: like a refit, it writes next to nothing.
-    return csv, csv.values[saved:], float(times[0]) / warmup if warmup else float(times[1]) / draws
+    seconds = float(times[0]) / warmup if warmup else float(times[1]) / draws
+    return csv.columns, csv.values[saved:], seconds

@@ -1,11 +1,12 @@
-"""Run refits: `python -I -S runner.py JOB_FILE DONE_FILE LOG_FILE`.
+"""Run the refits of one job.
 
 A small refit takes a few hundredths of a second, less than importing `subprocess` and `json`, let
 alone NumPy. So this file imports next to nothing, and nothing of the package.
 
 A job file holds a `Setup`, one field a line, then one task a line (see `Setup.run`). Each finished
 task is one file of little-endian doubles: chains, draws, columns and how many of the columns are
-gradients, then the values.
+gradients, then the values. The columns are the sampler's, the generated ones, any unconstrained
+positions, and the gradients of the negative log density.
 """
 
 import _signal
@@ -20,6 +21,7 @@ ERROR_MARK = "heldout error: "
 NOTICE_MARK = "heldout: "
 QUIET_VARIABLE = "HELDOUT_MESSAGES_FROM_LOGS"
 KEPT_SAMPLER_COLUMNS = {"lp__": 0, "stepsize__": 2, "n_leapfrog__": 4, "divergent__": 5}
+_SAMPLER_COLUMNS = 7
 _KEPT = tuple(KEPT_SAMPLER_COLUMNS.values())
 # Stan's words when the posterior, not the machine, is at fault.
 _NO_START = b"Initialization failed"
@@ -102,8 +104,8 @@ def _write(path: str, *parts: bytes) -> str:
     return path
 
 
-def _rows(path: str, draws: int, leading: tuple[int, ...], trailing: int) -> list[bytes]:
-    """One chain's rows, cut to some of the sampler's columns and the last `trailing` columns."""
+def _rows(path: str, draws: int, leading: tuple[int, ...] | range, trailing: int) -> list[bytes]:
+    """One chain's rows, cut to the `leading` columns and the last `trailing` ones."""
     rows: list[bytes] = []
     layout = f"<{len(leading) + trailing}d"
     ended = False
@@ -112,7 +114,7 @@ def _rows(path: str, draws: int, leading: tuple[int, ...], trailing: int) -> lis
             if line[0] in b"#l":  # a comment or the header
                 ended = ended or b"(Total)" in line
             elif line.endswith(b"\n") and len(line) > 1:
-                first = line.split(b",", 7)
+                first = line.split(b",", leading[-1] + 1)
                 cells = [first[column] for column in leading]
                 rows.append(pack(layout, *map(float, cells + line.rsplit(b",", trailing)[1:])))
     if not ended or len(rows) != draws:
@@ -163,10 +165,11 @@ class Setup:
                 for file in files:
                     parts = [_rows(file, int(draws), _KEPT, int(outputs))]
                     if int(gradients):
-                        parts.append(_rows(f"{file}.csv", int(draws), (), int(gradients)))
+                        positions = range(_SAMPLER_COLUMNS, _SAMPLER_COLUMNS + int(gradients))
+                        parts.append(_rows(f"{file}.csv", int(draws), positions, int(gradients)))
                     rows += map(b"".join, zip(*parts, strict=True))
         started = 0 if _NO_START in console else int(chains)
-        columns = len(KEPT_SAMPLER_COLUMNS) + int(outputs) + int(gradients)
+        columns = len(KEPT_SAMPLER_COLUMNS) + int(outputs) + 2 * int(gradients)
         shape = started, len(rows) // int(chains), columns, int(gradients)
         os.makedirs(self.store, exist_ok=True)
         partial = partial_name(result)
@@ -209,5 +212,8 @@ def main(job_file: str, done_file: str, log: str) -> int:
     return 0
 
 
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+# Imported, this file need not be compiled again; and a tidy exit would add a tenth to a small job.
+LAUNCH = (
+    f"import os, sys; sys.path.append({os.path.dirname(__file__)!r}); "
+    "import runner; os._exit(runner.main(*sys.argv[1:]))"
+)

@@ -9,10 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from heldout.criteria.controls import MOST_PARAMETERS
 from heldout.errors import HeldoutError
+from heldout.files import read_json
+from heldout.inputs.stan_values import declared_size
 from heldout.stan import syntax
 from heldout.stan.draws import Draws, read_chains
 from heldout.stan.messages import quote
+from heldout.stan.parser import parse_program
 from heldout.stan.runner import Scratch, scratch_root
 
 
@@ -37,6 +41,7 @@ def sample_posterior(
                 output_dir=scratch,
                 sig_figs=17,  # the draws are read back as initial values
                 show_progress=False,
+                save_diagnostics=_has_few_parameters(program, data),
                 **settings,
             )
         except (RuntimeError, ValueError) as error:
@@ -54,7 +59,15 @@ def sample_posterior(
                 else f"Check the sampler settings, and the free space in {scratch_root()}."
             )
             raise HeldoutError(f"the sampler failed.{said or ' ' + failure[:600]}\n{fix}")
-        return read_chains(fit.csv_files), said
+        return read_chains(fit.csv_files, fit.diagnostic_files or ()), said
+
+
+def _has_few_parameters(program: str, data: Path) -> bool:
+    """Few enough for control variates, which want the unconstrained draws."""
+    values = read_json(data)
+    declared = syntax.declarations(parse_program(program).parameters).values()
+    sizes = [declared_size(parameter, values) for parameter in declared]
+    return None not in sizes and 0 < sum(filter(None, sizes)) <= MOST_PARAMETERS
 
 
 def read_supplied(paths: list[str], program: syntax.Program) -> Draws:

@@ -1,5 +1,6 @@
 """`python -m heldout.steps STEP RESULTS LOG THREADS [MODEL_FOLDER [ARGUMENT]]`, for the rules."""
 
+import gc
 import importlib
 import os
 import sys
@@ -9,9 +10,16 @@ from heldout.paths import Paths
 from heldout.stan.runner import ERROR_MARK, NOTICE_MARK, RunError, exit_on_termination, tell
 from heldout.steps import Job
 
+_THREAD_VARIABLES = (
+    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
+)
+
 
 def main(step: str, results: str, log: str, threads: str, *arguments: str) -> int:
     exit_on_termination()
+    # A job's threads are for CmdStan. NumPy's would only spin, and make sums depend on --cores.
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+    gc.set_threshold(100_000)  # or a fifth of every import goes to collections that free nothing
     terminal = sys.stderr
     job = Job(Paths(results), int(threads), *arguments)
     mark, message = NOTICE_MARK, None

@@ -10,8 +10,8 @@ from heldout.audit.findings import Findings, cells_of, scheme_of
 from heldout.audit.reading import Reading
 from heldout.errors import HeldoutError
 from heldout.files import digest, read_json
-from heldout.folds.estimate import Samples
 from heldout.folds.runs import Refitter
+from heldout.folds.samples import Samples
 from heldout.folds.schemes import Scheme
 from heldout.folds.warm_start import WarmStart
 from heldout.paths import ModelPaths

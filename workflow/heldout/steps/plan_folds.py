@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from heldout.criteria.controls import MOST_PARAMETERS
 from heldout.files import write_json, write_text
 from heldout.folds.jobs import folds_per_job, seconds_a_fold
 from heldout.folds.refinement import first_states
@@ -19,7 +20,6 @@ from heldout.stan.smoothness import is_smooth
 from heldout.steps import Job
 from heldout.steps.fitted import Fitted
 
-_MOST_CONTROLS = 12  # beyond this, writing the gradients costs more than they save
 _PILOT = Request(FULL, Effort.FAR, -1), Size(chains=2, warmup=120, draws=1)
 
 
@@ -71,7 +71,7 @@ def _warm_start(model: Fitted) -> WarmStart:
     size = sum(len(model.draws[name]) for name in model.reading.parameters)
     # A wall in the density shows as divergences, and a jump in the program's text.
     smooth = is_smooth(model.reading.original) and not model.draws["divergent__"].any()
-    controls = smooth and size <= _MOST_CONTROLS
+    controls = smooth and size <= MOST_PARAMETERS
     count = model.draws.count if controls else 2000 if 10 < size <= 150 else 500
     with Scratch() as scratch:
         gradients = model.gradients(model.evaluator(scratch), count)

@@ -6,6 +6,7 @@ import netCDF4
 import numpy as np
 
 from heldout.files import replacing
+from heldout.stan.draws import POSITIONS
 from heldout.steps import Job
 from heldout.steps.fitted import Fitted
 
@@ -57,7 +58,7 @@ def _draws(file: Any, model: Fitted) -> None:
             variable = _array(_group(file, "sample_stats", model), stat, stored, _SAMPLE)
             if kind is bool:
                 variable.setncattr("dtype", "bool")  # xarray's mark for a boolean in netCDF
-        elif name != roles.log_lik:
+        elif name not in (roles.log_lik, POSITIONS):
             sizes = [int(size) if size.isdigit() else 0 for size in last.split(".")[1:]]
             if ":" in last or np.prod(sizes) != len(values):  # a tuple or a complex number
                 sizes = [len(values)]

@@ -21,7 +21,7 @@ def run(job: Job) -> None:
     model = Fitted(job.paths)
     samples, units = model.samples(), model.scheme.units
     shape = (-1, *samples.full_log_lik.shape[1:])
-    held_out = iter(samples.held_out(unit.out for unit in units))
+    held_out = samples.held_out(unit.out for unit in units)
     blocks = []
     for start in range(0, len(units), _BLOCK):
         block = units[start : start + _BLOCK]

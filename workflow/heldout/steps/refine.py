@@ -95,7 +95,7 @@ def _summarise(refinement: Refinement, estimate: Estimate, wanted: float) -> Ref
             all(estimate.links[p][0].one_sided for p in samples.scheme.units[u].paths)
             for u in refinement.refitted
         ),
-        controlled=samples.full_gradients is not None,
+        controlled=samples.controlled,
         wanted_mcse=wanted,
         met=estimate.total_mcse <= wanted,
     )
