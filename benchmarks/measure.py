@@ -1,6 +1,7 @@
 """CPU, wall time and memory of a command's whole process tree."""
 
 import os
+import resource
 import subprocess
 import sys
 import threading
@@ -47,7 +48,11 @@ def measure(command: list, folder: Path = HERE, **environment: str) -> Cost:
     ended.set()
     if status:
         raise RuntimeError(f"{command} failed:\n{output[-3000:]}")
-    megabytes = max(max(peak) / 1e6, usage.ru_maxrss / 1e3)
+    # A child's peak starts at this process's own, and says nothing until it passes that.
+    largest = usage.ru_maxrss * (
+        usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    )
+    megabytes = max(max(peak) / 1e6, largest / 1e3)
     return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, megabytes, output)
 
 

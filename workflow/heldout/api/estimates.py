@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from heldout.api.draws import LOG_LIK, REPLICATES, numbers, points_first, require
 from heldout.criteria.blocks import Floats
 from heldout.criteria.lppd import pointwise_lppd
-from heldout.criteria.predictive import summarise
+from heldout.criteria.predictive import means_and_squared_errors
 from heldout.criteria.psis import k_threshold, pointwise_psis
 from heldout.criteria.totals import standard_error
-from heldout.criteria.waic import P_WAIC_THRESHOLD, pointwise_p_waic
+from heldout.criteria.waic import P_WAIC_THRESHOLD, pointwise_waic
 from heldout.errors import HeldoutError
 
 
@@ -150,9 +150,7 @@ def waic(draws: Any, *, var_name: str = "log_lik") -> Waic:
     >>> waic(np.log([[0.7, 0.5, 0.6], [0.9, 0.7, 0.8]]))
     Waic(total=-1.22, se=0.27, p=0.13, waic=2.44, n=3)
     """
-    log_lik = _log_lik(draws, var_name)
-    penalty = pointwise_p_waic(log_lik)
-    return Waic(pointwise_lppd(log_lik) - penalty, penalty)
+    return Waic(*pointwise_waic(_log_lik(draws, var_name)))
 
 
 def psis_loo(draws: Any, *, var_name: str = "log_lik", r_eff: ArrayLike | None = None) -> PsisLoo:
@@ -202,15 +200,15 @@ def mse(draws: Any, observed: ArrayLike, *, var_name: str = "y_rep") -> Mse:
         )
     require(replicates, np.isfinite, f"{var_name} is not finite", "Check how it is drawn.")
     require(y, np.isfinite, "observed is not finite", "Leave those points out of both.")
-    summary = summarise(replicates.reshape(y.size, -1), y, uniform=0.5)
-    return Mse(summary.squared_error, summary.mean)
+    means, squared_errors = means_and_squared_errors(replicates.reshape(y.size, -1), y)
+    return Mse(squared_errors, means)
 
 
 def _log_lik(draws: Any, var_name: str) -> Floats:
     values = points_first(draws, var_name, LOG_LIK)
     require(
-        values,
-        lambda block: block < np.inf,
+        values.max(axis=(1, 2)),
+        lambda largest: largest < np.inf,
         f"{var_name} is NaN or +inf",
         "Check that the program sets every entry, and that generated quantities raise no error.",
     )

@@ -51,18 +51,30 @@ def summarise(
     return Predictions(*columns)
 
 
+def means_and_squared_errors(replicates: Floats, observed: Floats) -> Floats:
+    """Only these two of `summarise`, for finite replicates of equal weight, which need no sort."""
+    columns = np.empty((2, len(replicates)))
+    even = np.full((1, replicates.shape[1]), 1 / replicates.shape[1])
+    for block in blocks(replicates.shape):
+        columns[:, block] = _mean_and_squared_error(take(replicates, block), even, observed[block])
+    return columns
+
+
 def _summarise_sorted(values: Floats, weights: Floats, y: Floats, u: Floats) -> Floats:
     missing = np.isnan(values[:, -1]) | np.isnan(weights).any(axis=1)
-    counted = np.where(weights > 0, values, 0.0)
-    mean = np.vecdot(weights, counted)
+    mean, squared_error = _mean_and_squared_error(np.where(weights > 0, values, 0.0), weights, y)
     cumulative = weights.cumsum(axis=1)
     rows = np.arange(len(values))
     # The margin keeps rounding in the running sum from moving a quantile by one draw.
     lower, upper = (values[rows, (cumulative >= p - 1e-10).argmax(axis=1)] for p in _INTERVAL)
     pit = np.vecdot(weights, values < y[:, None]) + u * np.vecdot(weights, values == y[:, None])
     pit = np.where(np.isnan(y), np.nan, np.clip(pit, 0, 1))
-    squared_error = (y - mean) ** 2 - _variance_of_mean(counted - mean[:, None], weights)
     return np.where(missing, np.nan, [mean, lower, upper, pit, squared_error])
+
+
+def _mean_and_squared_error(values: Floats, weights: Floats, y: Floats) -> tuple[Floats, Floats]:
+    mean = np.vecdot(weights, values)
+    return mean, (y - mean) ** 2 - _variance_of_mean(values - mean[:, None], weights)
 
 
 def _variance_of_mean(residuals: Floats, weights: Floats) -> Floats:
@@ -71,4 +83,4 @@ def _variance_of_mean(residuals: Floats, weights: Floats) -> Floats:
     E(xₛ − mean)² = σ²(1 − 2wₛ + Σw²), so even weights give the usual s²/S.
     """
     kept = 1 - 2 * weights + np.vecdot(weights, weights)[:, None]
-    return ((weights * residuals) ** 2 / np.maximum(kept, 1e-14)).sum(axis=1)
+    return np.vecdot(weights**2 / np.maximum(kept, 1e-14), residuals**2)

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from heldout.criteria.blocks import Floats, per_series, pooled
+from heldout.criteria.blocks import Floats, blocks, per_series, pooled, take
+from heldout.criteria.lppd import pointwise_lppd
 
 # Above this for any point, WAIC is unreliable (Vehtari, Gelman and Gabry 2017).
 P_WAIC_THRESHOLD = 0.4
@@ -15,6 +16,15 @@ def pointwise_p_waic(log_lik: ArrayLike) -> Floats:
     It is infinite where a draw gives the point no probability, and NaN for a single draw.
     """
     return per_series(_variance, log_lik)
+
+
+def pointwise_waic(log_lik: Floats) -> tuple[Floats, Floats]:
+    """elpd_waic and p_waic for each point, in one pass."""
+    lppd, penalty = np.empty((2, len(log_lik)))
+    for block in blocks(log_lik.shape):
+        values = take(log_lik, block)
+        lppd[block], penalty[block] = pointwise_lppd(values), pointwise_p_waic(values)
+    return lppd - penalty, penalty
 
 
 def _variance(block: Floats) -> Floats:
