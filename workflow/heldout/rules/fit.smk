@@ -58,6 +58,7 @@ rule psis:
         MODEL.estimates,
     log:
         MODEL.logs / "psis.log",
+    priority: 1  # the refits wait for it
     localrule: True
     resources:
         mem_mb=memory_for_draws,
