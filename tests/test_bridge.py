@@ -45,6 +45,16 @@ def test_a_constant_moves_the_estimate_and_swapping_sides_negates_it(y, constant
     assert bridge(-far, -near).log_ratio == pytest.approx(-found, abs=1e-6)
 
 
+@pytest.mark.parametrize("near_count", [0, 200])
+def test_a_weight_counts_as_repeated_draws(near_count):
+    rng = np.random.default_rng(2)
+    near, far = log_liks(rng, 2, 0, near_count), log_liks(rng, 2, 1, 100)
+    times = [np.resize([2, 0, 1, 1], len(values)) for values in (near, far)]
+    repeated = bridge(np.repeat(near, times[0]), np.repeat(far, times[1])).log_ratio
+    assert bridge(near, far, weights=times).log_ratio == pytest.approx(repeated, abs=1e-4)
+    assert bridge(near, far).log_ratio != pytest.approx(repeated, abs=1e-3)
+
+
 def test_draws_at_which_the_point_is_impossible_count_as_zero():
     # θ ~ U(0, 1), and the point has likelihood 1 if θ > 0.75 and 0 otherwise.
     without = np.where(np.linspace(0, 1, 1000) > 0.75, 0.0, -np.inf)

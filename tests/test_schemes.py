@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from heldout.errors import HeldoutError
 from heldout.folds.jobs import folds_per_job
-from heldout.folds.schemes import FULL, State, build_scheme
+from heldout.folds.schemes import FULL, State
+from heldout.folds.splitting import build_scheme
 
 
 def scheme_for(count, cv, seed=1, scored=None, **design):

@@ -17,7 +17,8 @@ from heldout.audit.naming import find_roles
 from heldout.audit.reading import Reading
 from heldout.errors import HeldoutError
 from heldout.files import digest, file_digest
-from heldout.folds.schemes import Scheme, build_scheme
+from heldout.folds.schemes import Scheme
+from heldout.folds.splitting import build_scheme
 from heldout.inputs.binding import bind, input_columns, missing_rows
 from heldout.inputs.design import describe_rows, design_columns
 from heldout.inputs.outcome import column_digests, describe_outcome

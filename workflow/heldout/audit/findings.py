@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from heldout.audit.cells import Cells, cut_into_cells
-from heldout.folds.schemes import Scheme, build_scheme
+from heldout.folds.schemes import Scheme
+from heldout.folds.splitting import build_scheme
 from heldout.plan import Plan
 
 
