@@ -23,41 +23,48 @@ def closed_form_loo(X: np.ndarray, y: np.ndarray) -> float:
     return sum(evidence(rows) - evidence(rows[rows != i]) for i in rows)
 
 
+def _settings() -> dict[str, tuple[np.ndarray, np.ndarray, dict]]:
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=20)
+    y = 1 + x + rng.normal(size=20)
+    wide, heavy = rng.standard_t(3, size=(2, 60)) ** [[1], [3]]
+    return {
+        "20 rows": (x, y, {}),
+        "20 rows, an outlier of 12 sd": (x, y + 12 * (x == x.max()), {}),
+        "60 heavy-tailed rows, `refit: unreliable`, `mcse: 0.04`": (
+            wide,
+            wide + heavy,
+            {"refit": "unreliable", "mcse": 0.04},
+        ),
+    }
+
+
+def _estimate(folder: Path) -> tuple[float, float]:
+    projects.run(folder, "results/criteria.csv", cores=1)
+    found = projects.results(folder, "criteria").iloc[0]
+    return found["elpd_exact"], found["mcse_exact"]
+
+
 def study(scratch: Path) -> str:
     rows = []
-    for name, outlier in (("no outlier", 0), ("an outlier of 12 sd", 12)):
-        rng = np.random.default_rng(5)
-        x = rng.normal(size=20)
-        y = 1 + x + rng.normal(size=20) + outlier * (x == x.max())
+    for name, (x, y, cv) in _settings().items():
         models = {"line": {"stan": "conjugate.stan", "inputs": {"X": [1, "x"]}}}
         folders = [
             projects.write(
-                scratch / f"honesty-{outlier}-{seed}",
+                scratch / f"honesty-{len(rows)}-{seed}",
                 {"x": x, "y": y},
                 models,
                 seed=seed,
-                cv={"folds_per_job": 20},
+                cv={"folds_per_job": 20} | cv,
             )
             for seed in SEEDS
         ]
         with ThreadPoolExecutor(2) as pool:
-            list(
-                pool.map(
-                    lambda folder: projects.run(folder, "results/criteria.csv", cores=1), folders
-                )
-            )
-        found = np.array(
-            [projects.results(f, "criteria").loc[0, ["elpd_exact", "mcse_exact"]] for f in folders],
-            float,
-        )
-        errors, stated = (
-            found[:, 0] - closed_form_loo(np.column_stack([np.ones(20), x]), y),
-            found[:, 1],
-        )
+            estimates, stated = np.transpose(list(pool.map(_estimate, folders)))
+        errors = estimates - closed_form_loo(np.column_stack([np.ones(len(x)), x]), y)
         rmse = np.sqrt(np.mean(errors**2))
         covered = f"{np.sum(np.abs(errors) <= 2 * stated)} of {len(SEEDS)}"
         rows.append([name, covered, f"{stated.mean():.3f}", f"{rmse:.3f}", f"{errors.mean():+.3f}"])
     return table(
-        "20 rows with | Truth within 2 × `mcse_exact` | Mean `mcse_exact` | RMS error | Mean error",
-        rows,
+        "Data | Truth within 2 × `mcse_exact` | Mean `mcse_exact` | RMS error | Mean error", rows
     )

@@ -7,13 +7,14 @@ import json
 import logging
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 TUNED = {"chains": 1, "iter_warmup": 200, "iter_sampling": 500}
 
 
-def write_task(folder: Path, model) -> tuple[str, int]:
+def write_task(folder: Path, model: Any) -> tuple[str, int]:
     """The usual second program, which fits some rows and scores others; and the number of rows."""
     from dataclasses import replace
 
@@ -25,7 +26,7 @@ def write_task(folder: Path, model) -> tuple[str, int]:
     per_row = [d for d in program.data if d.type.shape[:1] == (syntax.Name("N"),)]
     twinned = {"N", *(d.name for d in per_row)}
 
-    def new(node):
+    def new(node: syntax.Node) -> syntax.Node:
         if isinstance(node, syntax.Name | syntax.Declare) and node.name in twinned:
             node = replace(node, name=f"{node.name}_new")
         return syntax.map_children(node, new)
@@ -51,7 +52,7 @@ def split(task: dict, train: list[int], test: list[int]) -> dict:
     return data
 
 
-def reloo(model, task: dict) -> float:
+def reloo(model: Any, task: dict) -> float:
     import xarray as xr
     from arviz_stats import loo, reloo
     from arviz_stats.loo import SamplingWrapper
@@ -59,19 +60,19 @@ def reloo(model, task: dict) -> float:
     rows = list(range(task["data"]["N"]))
 
     class Wrapper(SamplingWrapper):
-        def sel_observations(self, index):
+        def sel_observations(self, index: Any) -> tuple[dict, int]:
             row = int(np.ravel(index)[0])
             return split(task, rows[:row] + rows[row + 1 :], [row]), row
 
-        def sample(self, data):
+        def sample(self, data: dict) -> Any:
             return model.sample(data, seed=1, show_progress=False)
 
-        def get_inference_data(self, fit):
+        def get_inference_data(self, fit: Any) -> xr.DataTree:
             draws = fit.draws_xr()
             groups = {"posterior": draws.drop_vars("log_lik"), "log_likelihood": draws[["log_lik"]]}
             return xr.DataTree.from_dict(groups)
 
-        def log_likelihood__i(self, row, tree):
+        def log_likelihood__i(self, row: int, tree: xr.DataTree) -> xr.DataArray:
             return tree["log_likelihood"]["log_lik"].squeeze(drop=True)
 
     wrapper = Wrapper(model)

@@ -1,6 +1,7 @@
 """Whole runs against the refit loops."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import numpy as np
 
 import peers
 import projects
+from heldout.commands import shipped
+from heldout.prepare import Prepared
 from heldout.stan.compile import compile_program, executable_path
 from heldout.stan.toolchain import ensure_toolchain
 from measure import HERE, Cost, heldout, measure, python, table
@@ -21,7 +24,7 @@ def _peer(kind: str, folder: Path, rows: list[int], **environment: str) -> tuple
     return cost, np.array(json.loads((folder / "scores.json").read_text()))
 
 
-def _with_executable(folder: Path, model) -> int:
+def _with_executable(folder: Path, model: Prepared) -> int:
     text, count = peers.write_task(folder, model)
     (folder / "peer").unlink(missing_ok=True)
     (folder / "peer").symlink_to(compile_program(ensure_toolchain(), text))
@@ -93,8 +96,21 @@ def against_reloo(case: Path, scratch: Path) -> list[list]:
     ]
 
 
-def on_one_core(case: Path, scratch: Path, two_cores: Cost) -> list[list]:
+def through_snakemake(case: Path, scratch: Path, through_heldout: Cost) -> list:
+    folder = projects.copy(case, scratch / "plain")
+    shutil.copy(shipped("Snakefile"), folder)
+    shutil.copytree(shipped("profiles"), folder / "profiles")
+    plain = measure(python("-m", "snakemake", "--cores", 2), folder)
+    return [
+        f"CPU of `snakemake` against `heldout run`, {case.name}",
+        f"{plain.cpu:.1f} s / {through_heldout.cpu:.1f} s",
+        f"{plain.cpu / through_heldout.cpu:.2f}×",
+    ]
+
+
+def on_one_core(case: Path, scratch: Path) -> list[list]:
     """The speed-up on two cores, and the share of the CPU that is not CmdStan sampling."""
+    two_cores = projects.run(projects.copy(case, scratch / "two-cores"))
     one = projects.run(projects.copy(case, scratch / "one-core"), cores=1)
     folder = projects.copy(case, scratch / "counted")
     toolchain, cache, ledger = ensure_toolchain(), scratch / "counting-cache", scratch / "ledger"
@@ -136,18 +152,16 @@ def first_run(scratch: Path) -> str:
         HELDOUT_CACHE=str(scratch / "empty-cache"),
         CMDSTAN=toolchain.home,
     )
-    compiler = Path(toolchain.home, toolchain.compile[0]).resolve()
-    path = f"{Path(toolchain.home).parent}:{Path(shutil.which('sh')).parent}:/bin"
-    loop = 0.0
-    for name, model in projects.prepared(folder).items():
-        _, count = peers.write_task(folder / name, model)
-        loop += _peer("loop", folder / name, list(range(count)), PATH=path, CXX=str(compiler))[
-            0
-        ].cpu
-    row = [
-        "The example, nothing compiled",
-        f"{ours.cpu:.0f}",
-        f"{loop:.0f}",
-        f"{ours.cpu / loop:.2f}×",
-    ]
-    return table("Work | heldout, CPU s | Compiling and running the loop, CPU s | Ratio", [row])
+    programs = Path(toolchain.home).parent
+    path = f"{programs}:{os.defpath}"
+    compilers = {"GCC, which conda's CmdStan brings": "*-conda-*-c++", "Clang": "clang++"}
+    rows = []
+    for label, pattern in compilers.items():
+        loop = 0.0
+        for name, model in projects.prepared(folder).items():
+            own = scratch / "loops" / str(len(rows)) / name
+            _, count = peers.write_task(own, model)
+            compiler = str(next(programs.glob(pattern)))
+            loop += _peer("loop", own, list(range(count)), PATH=path, CXX=compiler)[0].cpu
+        rows.append([label, f"{loop:.0f}", f"{ours.cpu:.0f}", f"{ours.cpu / loop:.2f}×"])
+    return table("The loop compiles with | The loop, CPU s | heldout, CPU s | Ratio", rows)

@@ -27,14 +27,18 @@ def classic(cases: Path, scratch: Path) -> str:
         "radon": {"loop": 8, "tuned": 40},
         "wells": {"loop": 5, "tuned": 25},
     }
-    rows, ours = [], {}
+    rows, overheads = [], []
     for name, sampled in plan.items():
-        found, ours[name] = refits.against_loops(
+        found, ours = refits.against_loops(
             name, projects.copy(cases / name, scratch / name), sampled
         )
         rows += found
-    rows += refits.against_reloo(cases / "roaches", scratch)
-    overheads = refits.on_one_core(cases / "radon", scratch, ours["radon"])
+        # What is compared is measured close in time, since a machine's speed drifts.
+        if name == "roaches":
+            overheads.append(refits.through_snakemake(cases / name, scratch, ours))
+            rows += refits.against_reloo(cases / name, scratch)
+        if name == "radon":
+            overheads += refits.on_one_core(cases / name, scratch)
     overheads += scale.start_up(scratch / "roaches", scratch)
     return table(refits.HEADER, rows) + "\n" + table("Overhead | Measured | Ratio", overheads)
 

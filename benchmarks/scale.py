@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from measure import heldout as command
 from measure import least, measure, python, table
 
 
-def _seconds(work) -> str:
+def _seconds(work: Callable[[], object]) -> str:
     start = time.process_time()
     work()
     return f"{time.process_time() - start:.3f}"

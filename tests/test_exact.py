@@ -180,7 +180,8 @@ def test_rows_that_psis_barely_vouches_for_need_no_further_draws(project):
     truth = regression_loo(np.column_stack([np.ones(60), columns["x"]]), columns["y"])
     table, refits = project.pointwise("line"), project.record("line")["refits"]
     assert_matches(project, "line", truth)
-    assert refits["controlled"] and not refits["extra_full_draws"]
+    assert refits["unsmoothed"] and not refits["extra_full_draws"]
+    assert "replaced the smoothing" in (project.results / "report.html").read_text("utf-8")
     kept = table["method"] == "psis"
     ours, smoothed = (np.abs(table[c] - truth)[kept].sum() for c in ("elpd_exact", "elpd_psis"))
     assert kept.sum() > 50 and ours < smoothed / 10

@@ -9,6 +9,7 @@ import pytest
 
 import heldout
 from closed_forms import regression_loo
+from heldout.records import FORMAT_VERSION
 from projects import Project
 from workflows import draws, jobs_run
 
@@ -28,6 +29,7 @@ def test_its_draws_are_used_and_none_is_sampled_again(tmp_path):
     before, old = draws(project), project.criteria("a")
     assert not [job for job in jobs_run(project) if "refit/" in job]
     assert draws(project) == before
+    assert heldout.load(project.results).run["format_version"] == FORMAT_VERSION
     new, data = project.criteria("a"), pd.read_csv(STORED / "data.csv")
     assert project.record("a")["refits"]["controlled"]
     assert new["elpd_psis"] == pytest.approx(old["elpd_psis"], abs=1e-9)

@@ -3,9 +3,9 @@
 The tables are described in docs/results.md.
 """
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Raise this when the audit, the estimates or the report change. They are then made again from the
 # stored draws; `heldout.plan` holds the versions that would discard those.
 WORKFLOW_VERSION = 2
@@ -46,6 +46,7 @@ class RefitSummary(TypedDict):
     cold_checks: int  # folds also run from dispersed starts
     unbridged: int  # units scored by the mean likelihood over their fold's draws alone
     controlled: bool  # control variates were used
+    unsmoothed: NotRequired[bool]  # and took the place of smoothing, for the units not refitted
     wanted_mcse: float
     met: bool  # False if the budget ended first
 

@@ -13,6 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from heldout.criteria.bridge import bridge
+from heldout.criteria.controls import Controls
 from heldout.criteria.diagnostics import ess_mean
 from heldout.criteria.logspace import weighted_log_mean
 from heldout.folds.samples import Samples
@@ -38,6 +39,7 @@ class Estimate:
     variance: dict[State, float] = field(default_factory=dict)  # each one's part of the total's
     # How many times larger the full posterior's part is than if the paths' errors were independent.
     coherence: float = 1.0
+    unsmoothed: bool = False  # control variates took the place of PSIS's smoothing
 
     @property
     def total_mcse(self) -> float:
@@ -53,6 +55,10 @@ class _Influence:
         self.by_path: dict[int, dict[State, np.ndarray]] = defaultdict(dict)
         # On the full posterior's many draws, a path's own is kept only as its sum of squares.
         self.full_squares: dict[int, float] = defaultdict(float)
+
+    def tail_controls(self) -> Controls | None:
+        controls = self.controls(FULL)
+        return controls if controls and controls.follow_tails else None
 
     def weights(self, state: State) -> np.ndarray | float:
         controls = self.controls(state)
@@ -118,6 +124,7 @@ def estimate(
         result.coherence = float(influence.total[FULL] @ influence.total[FULL] / separate)
 
     squares = {}
+    result.unsmoothed = bool(by_psis and influence.tail_controls())
     for u, elpd, series in _by_psis(samples, sorted(by_psis), influence):
         result.elpd[u], squares[u] = elpd, {FULL: float(series @ series)}
         influence.total[FULL] = influence.total.get(FULL, 0) + series
@@ -138,9 +145,8 @@ def _by_psis(
     """Each unit's number, its score by importance sampling, and each draw's influence on that."""
     units = samples.scheme.units
     spans = [units[u].out for u in chosen]
-    controls = influence.controls(FULL) if chosen else None
     ratios: Iterable[np.ndarray]
-    if controls and controls.follow_tails:  # smoothing the tails as well would only bias them
+    if chosen and (controls := influence.tail_controls()):  # smoothing too would only add bias
         ratios, log_mean = (
             (-held_out for held_out in samples.held_out(spans)),
             controls.log_mean_exp,

@@ -150,6 +150,8 @@ def _densities(results: Results) -> Iterator[str]:
         )
     if any(summary["controlled"] for summary in refits):
         yield "Control variates from the gradients reduced Monte Carlo error (Mira et al. 2013)."
+    if any(summary.get("unsmoothed") for summary in refits):
+        yield "Where they could follow the importance ratios' tails, they replaced the smoothing."
 
 
 def _comparison(results: Results) -> Iterator[str]:

@@ -96,6 +96,7 @@ def _summarise(refinement: Refinement, estimate: Estimate, wanted: float) -> Ref
             for u in refinement.refitted
         ),
         controlled=samples.controlled,
+        unsmoothed=estimate.unsmoothed,
         wanted_mcse=wanted,
         met=estimate.total_mcse <= wanted,
     )
