@@ -76,6 +76,14 @@ def test_terms_have_mean_zero_however_heavy_the_tails(freedom):
     assert (np.abs(mass @ terms) < 1e-3 * (mass @ np.abs(terms))).all()
 
 
+def test_a_wild_gradient_turns_the_controls_off():
+    positions = np.random.default_rng(0).normal(size=(1000, 2))
+    gradients, half = -positions, np.arange(1000) < 500
+    assert Controls(gradients, half, positions).follow_tails
+    gradients[0, 0] = 500
+    assert (Controls(gradients, half, positions).weights == 1).all()
+
+
 def test_too_few_draws_are_left_as_they_are():
     gradients = np.random.default_rng(0).normal(size=(40, 3))
     controls = Controls(gradients, np.arange(40) < 20, -gradients)

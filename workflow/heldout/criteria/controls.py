@@ -10,12 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from heldout.criteria import stein
-from heldout.criteria.logspace import LEAST_CORRECTION, relative_exp
 
 MOST_PARAMETERS = 12  # beyond this, writing the gradients costs more than they save
 _LEAST_DRAWS_A_GRADIENT = 10
 _LEAST_DRAWS_A_TERM = 25
 _LEAST_VARIANCE_FOR_A_TAIL = 0.05
+_MOST_SPREAD = 4
 
 
 class _Fit:
@@ -30,7 +30,11 @@ class _Fit:
             terms = stein.quadratic_terms(*self.whitened)
         self.terms = terms / np.maximum(terms[half].std(axis=0), 1e-150)
         centred = self.terms[half] - self.terms[half].mean(axis=0)
-        self.solver = np.linalg.pinv(centred.T @ centred, rtol=1e-12, hermitian=True) @ centred.T
+        inverse = np.linalg.pinv(centred.T @ centred, rtol=1e-12, hermitian=True)
+        self.solver = inverse @ centred.T
+        # How much more the terms vary in the other half. A few wild draws there would add error.
+        other = self.terms[~half]
+        self.spread = np.vdot(inverse, other.T @ other) * len(centred) / other.size
 
     def residual(self, values: np.ndarray) -> np.ndarray:
         return values - self.terms @ (self.solver @ values[self.half])
@@ -52,11 +56,16 @@ class Controls:
         """Arrays are (draws, parameters); `first_half` marks the draws of some whole chains."""
         halves = first_half, ~first_half
         draws, size = min(map(np.sum, halves)), gradients.shape[1]
-        if draws < _LEAST_DRAWS_A_TERM * size * (size + 3) / 2:
-            positions = None
-        self.follow_tails = positions is not None  # whether `log_mean_exp` can be used
-        enough = draws >= _LEAST_DRAWS_A_GRADIENT * size
-        self._fits = [_Fit(half, gradients, positions) for half in halves if enough]
+        choices: list[np.ndarray | None] = [None] * int(draws >= _LEAST_DRAWS_A_GRADIENT * size)
+        if positions is not None and draws >= _LEAST_DRAWS_A_TERM * size * (size + 3) / 2:
+            choices = [positions, *choices]
+        self._fits: list[_Fit] = []
+        self.follow_tails = False  # whether `log_mean_exp` can be used
+        for choice in choices:
+            fits = [_Fit(half, gradients, choice) for half in halves]
+            if all(fit.spread < _MOST_SPREAD for fit in fits):
+                self._fits, self.follow_tails = fits, choice is not None
+                break
         # A mean under these weights is the controlled mean, whatever is averaged.
         self.weights = np.ones(len(gradients))
         for fit in self._fits:
@@ -69,11 +78,11 @@ class Controls:
         return self._crossed([fit.residual(influence) for fit in self._fits])[1]
 
     def log_mean_exp(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        """The controlled log mean of exp(x), and each draw's influence on it."""
-        plain, shift = relative_exp(x)
+        """The controlled log mean of exp(x), or NaN if it has none; and each draw's influence."""
+        shift = float(x.max())
         mean, influence = self._crossed([fit.residual_of_exp(x - shift) for fit in self._fits])
-        mean = max(mean, LEAST_CORRECTION * plain.mean())
-        return float(shift) + math.log(mean), influence / (mean * len(x))
+        mean = mean if mean > 0 else math.nan
+        return shift + math.log(mean), influence / (mean * len(x))
 
     def _crossed(self, residuals: Sequence[np.ndarray]) -> tuple[float, np.ndarray]:
         """The mean of what the other half's fit leaves of each draw, and each draw's influence."""

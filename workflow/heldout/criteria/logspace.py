@@ -7,9 +7,6 @@ from numpy.typing import ArrayLike
 
 from heldout.criteria.blocks import Floats
 
-# Control variates can make a noisy mean of positive values negative. At most, they quarter it.
-LEAST_CORRECTION = 0.25
-
 
 def logsumexp(a: ArrayLike, axis: int = -1) -> Floats:
     """log Σ exp(a), without overflow.
@@ -33,13 +30,16 @@ def logmeanexp(a: ArrayLike, axis: int = -1) -> Floats:
 def weighted_log_mean(a: Floats, weights: Floats | float) -> tuple[float, Floats]:
     """log mean(weights·exp(a)), and each term's share of the plain sum.
 
+    The weights are a correction, and may be negative. One that takes most of the sum is ignored.
+
     >>> mean, shares = weighted_log_mean(np.log([1.0, 3.0]), np.array([1.5, 0.5]))
     >>> round(math.exp(mean), 9), shares.round(9).tolist()
     (1.5, [0.25, 0.75])
     """
     scaled, shift = relative_exp(a)
     plain = scaled.sum()
-    total = max(float(np.sum(weights * scaled)), LEAST_CORRECTION * plain)
+    total = float(np.sum(weights * scaled))
+    total = total if total > plain / 4 else plain
     return float(shift) + math.log(total / len(a)), scaled / plain
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from heldout.criteria.bridge import bridge
 from heldout.criteria.controls import Controls
 from heldout.criteria.diagnostics import ess_mean
-from heldout.criteria.logspace import weighted_log_mean
+from heldout.criteria.importance import Score, importance_score
 from heldout.folds.samples import Samples
 from heldout.folds.schemes import FULL, State
 
@@ -56,23 +56,16 @@ class _Influence:
         # On the full posterior's many draws, a path's own is kept only as its sum of squares.
         self.full_squares: dict[int, float] = defaultdict(float)
 
-    def tail_controls(self) -> Controls | None:
-        controls = self.controls(FULL)
-        return controls if controls and controls.follow_tails else None
-
     def weights(self, state: State) -> np.ndarray | float:
         controls = self.controls(state)
         return controls.weights if controls else 1.0
 
-    def centred(self, state: State, influence: np.ndarray) -> np.ndarray:
-        controls = self.controls(state)
-        left = controls.unexplained(influence) if controls else influence
-        return left - left.mean()
-
     def add(self, path: int, uses: int, state: State, influence: np.ndarray) -> None:
         if not len(influence):
             return
-        influence = self.centred(state, influence)
+        if controls := self.controls(state):
+            influence = controls.unexplained(influence)
+        influence = influence - influence.mean()
         self.total[state] = self.total.get(state, 0) + uses * influence
         if state == FULL:
             self.full_squares[path] = float(influence @ influence)
@@ -124,10 +117,10 @@ def estimate(
         result.coherence = float(influence.total[FULL] @ influence.total[FULL] / separate)
 
     squares = {}
-    result.unsmoothed = bool(by_psis and influence.tail_controls())
-    for u, elpd, series in _by_psis(samples, sorted(by_psis), influence):
-        result.elpd[u], squares[u] = elpd, {FULL: float(series @ series)}
-        influence.total[FULL] = influence.total.get(FULL, 0) + series
+    for u, score in _by_psis(samples, sorted(by_psis), influence.controls(FULL)) if by_psis else ():
+        result.elpd[u], squares[u] = score.elpd, {FULL: score.squares}
+        result.unsmoothed |= score.unsmoothed
+        influence.total[FULL] = influence.total.get(FULL, 0) + score.influence
     result.variance = _variances(samples, influence.total)
     # A unit's draws are taken to be as autocorrelated as the total's.
     inflation = {s: result.variance[s] / max(x @ x, 1e-300) for s, x in influence.total.items()}
@@ -140,29 +133,14 @@ def estimate(
 
 
 def _by_psis(
-    samples: Samples, chosen: list[int], influence: _Influence
-) -> Iterable[tuple[int, float, np.ndarray]]:
-    """Each unit's number, its score by importance sampling, and each draw's influence on that."""
+    samples: Samples, chosen: list[int], controls: Controls | None
+) -> Iterable[tuple[int, Score]]:
     units = samples.scheme.units
     spans = [units[u].out for u in chosen]
-    ratios: Iterable[np.ndarray]
-    if chosen and (controls := influence.tail_controls()):  # smoothing too would only add bias
-        ratios, log_mean = (
-            (-held_out for held_out in samples.held_out(spans)),
-            controls.log_mean_exp,
-        )
-    else:
-        ratios = samples.psis_weights(spans, samples.count(FULL))
-
-        def log_mean(x: np.ndarray) -> tuple[float, np.ndarray]:
-            mean, shares = weighted_log_mean(x, influence.weights(FULL))
-            return mean, influence.centred(FULL, shares)
-
-    for u, log_ratios in zip(chosen, ratios, strict=True):
-        above, on_above = log_mean(log_ratios + samples.log_lik(FULL, units[u].scored))
-        below, on_below = log_mean(log_ratios)
-        series = on_above - on_below
-        yield u, above - below, series - series.mean()
+    smoothed = samples.psis_weights(spans, samples.count(FULL))
+    for u, held_out, weights in zip(chosen, samples.held_out(spans), smoothed, strict=True):
+        scored = samples.log_lik(FULL, units[u].scored)
+        yield u, importance_score(scored, -held_out, weights, controls)
 
 
 def _variances(samples: Samples, influence: Mapping[State, np.ndarray]) -> dict[State, float]:
