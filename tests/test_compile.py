@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from heldout.stan.compile import compile_program
+from heldout.stan.draws import read_stan_csv
 from heldout.stan.toolchain import ensure_toolchain
 
 pytestmark = pytest.mark.slow
@@ -21,7 +22,7 @@ def test_a_cache_with_an_awkward_path_and_new_file_times_still_compiles(tmp_path
         output = tmp_path / "mode.csv"
         command = [compile_program(toolchain, program), "optimize", "output", f"file={output}"]
         subprocess.run(command, check=True, capture_output=True)
-        assert float(output.read_text().split(",")[-1]) == pytest.approx(mean, abs=1e-3)
+        assert read_stan_csv(output).values[0, -1] == pytest.approx(mean, abs=1e-3)
         (header,) = cache.glob("builds/*/header-*/stan.hpp")
         assert header.with_name("stan.hpp.gch").exists()
         os.utime(header, (1e9, 1e9))
