@@ -72,6 +72,7 @@ def _summarise_sorted(values: Floats, weights: Floats, y: Floats, u: Floats) -> 
     return np.where(missing, np.nan, [mean, lower, upper, pit, squared_error])
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _mean_and_squared_error(values: Floats, weights: Floats, y: Floats) -> tuple[Floats, Floats]:
     mean = np.vecdot(weights, values)
     return mean, (y - mean) ** 2 - _variance_of_mean(values - mean[:, None], weights)
