@@ -76,7 +76,7 @@ def main() -> None:
             text = studies[name](Path(scratch))
         print(text, flush=True)
         between = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-        PAGE.write_text(between.sub(lambda _, text=text: f"\n{text}\n", PAGE.read_text()))
+        PAGE.write_text(between.sub(lambda _, text=text: f"\n{text}\n", PAGE.read_text(), count=1))
 
 
 if __name__ == "__main__":
