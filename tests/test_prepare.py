@@ -1,5 +1,7 @@
 """What is refused, and what is not, before anything is compiled."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -66,6 +68,23 @@ def test_refusal(bench, text, message):
 
 def test_a_random_log_lik_needs_no_division_without_refits(bench):
     assert not bench.prepare(RANDOM, TABLE, cv={"refit": "none"}).plan.divides
+
+
+@pytest.mark.parametrize(
+    ("derived", "stale"),
+    [
+        ("real c = normal_rng(0, 1); real d = normal_rng(c, 1);", False),
+        ("real c = normal_rng(normal_rng(0, 1), 1);", False),
+        ("real c = atan2(normal_rng(0, 1), normal_rng(0, 1));", True),
+        ("real c = angle_rng();", True),
+    ],
+)
+def test_another_compiler_redoes_a_fit_only_if_it_may_change_the_data(bench, derived, stale):
+    angle = "real angle_rng() { return atan2(normal_rng(0, 1), normal_rng(0, 1)); }"
+    text = program(functions=angle, derived=derived)
+    first = bench.prepare(text, TABLE).plan.keys["fit"]
+    bench.toolchain = replace(bench.toolchain, compile=["other-c++"])
+    assert (bench.prepare(text, TABLE).plan.keys["fit"] != first) == stale
 
 
 def test_a_misspelt_response_gets_a_suggestion(bench):

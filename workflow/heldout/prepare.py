@@ -26,6 +26,7 @@ from heldout.inputs.stan_values import declared_size
 from heldout.inputs.table import Table, read_table
 from heldout.plan import FIT_VERSION, REFIT_VERSION, Plan
 from heldout.stan import syntax
+from heldout.stan.flow import has_unordered_random_data
 from heldout.stan.fold_program import derive_fold_program, outputs
 from heldout.stan.parser import parse_program
 from heldout.stan.stanc import Source, read_source, rejection
@@ -76,6 +77,7 @@ def prepare(request: dict[str, Any], toolchain: Toolchain) -> Prepared:
     summaries = summary_inputs(roles, bound, table)
     sampler = {key: value for key, value in request["sampler"].items() if key != "parallel_chains"}
     supplied = [sources[path] for path in fit_files]
+    compiler = toolchain.compile[:1] if has_unordered_random_data(program) else []
     fit = digest(
         FIT_VERSION,
         source.text,
@@ -84,6 +86,7 @@ def prepare(request: dict[str, Any], toolchain: Toolchain) -> Prepared:
         request["seed"],
         toolchain.version,
         supplied,
+        *compiler,
     )
     task = {key: value for key, value in cv.items() if key not in _NOT_IN_THE_DRAWS}
     refits = digest(
