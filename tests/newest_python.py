@@ -1,6 +1,7 @@
 """`newest_python.py VERSION FOLDER` installs a Python from conda-forge, for `make test-newest`."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -11,7 +12,7 @@ async def install(version, folder):
     packages = await rattler.solve(
         ["conda-forge"], [f"python {version}.*"], virtual_packages=machine
     )
-    await rattler.install(packages, folder, show_progress=False)
+    await rattler.install(packages, os.path.abspath(folder), show_progress=False)
 
 
 if __name__ == "__main__":
