@@ -7,6 +7,7 @@ from heldout.stan.flow import (
     CDF_SUFFIXES,
     Dependencies,
     assigned,
+    calls_rng,
     is_density,
     log_lik_statements,
     root,
@@ -40,7 +41,7 @@ class Reading:
 
     @property
     def is_random(self) -> bool:
-        return any(call.function.endswith("_rng") for call in s.calls(*self.statements))
+        return calls_rng(*self.statements)
 
     @cached_property
     def likelihood(self) -> list[s.Node]:

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 
 BLOCK_VALUES = 1 << 17
+# Once a large array has been freed, glibc stops giving each block's temporaries back to the system.
+np.empty(8 * BLOCK_VALUES)
 
 
 def blocks(shape: tuple[int, ...]) -> Iterator[slice]:
     """Slices of the first axis that each hold about BLOCK_VALUES values."""
-    # Freeing one large array stops glibc from giving each block's temporaries back to the system.
-    np.empty(8 * BLOCK_VALUES)
     step = max(1, BLOCK_VALUES // max(1, int(np.prod(shape[1:]))))
     return (slice(start, start + step) for start in range(0, shape[0], step))
 

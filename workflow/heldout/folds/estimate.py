@@ -136,11 +136,9 @@ def _by_psis(
     samples: Samples, chosen: list[int], controls: Controls | None
 ) -> Iterable[tuple[int, Score]]:
     units = samples.scheme.units
-    spans = [units[u].out for u in chosen]
-    smoothed = samples.psis_weights(spans, samples.count(FULL))
-    for u, held_out, weights in zip(chosen, samples.held_out(spans), smoothed, strict=True):
-        scored = samples.log_lik(FULL, units[u].scored)
-        yield u, importance_score(scored, -held_out, weights, controls)
+    ratios = samples.log_ratios([units[u].out for u in chosen], samples.count(FULL))
+    for u, (raw, smoothed) in zip(chosen, ratios, strict=True):
+        yield u, importance_score(samples.log_lik(FULL, units[u].scored), raw, smoothed, controls)
 
 
 def _variances(samples: Samples, influence: Mapping[State, np.ndarray]) -> dict[State, float]:

@@ -71,7 +71,7 @@ class Predictor:
             for suffix in ("", "_cv")
         }
         paths = self.scheme.paths
-        by_psis = self.samples.psis_weights(
+        by_psis = self.samples.log_ratios(
             [path.out for i, path in enumerate(paths) if i not in links], self.replicates.shape[1]
         )
         for index, path in enumerate(paths):
@@ -80,7 +80,7 @@ class Predictor:
             if index in links:
                 values, log_weights = self._refitted(path, links[index][-1])
             else:
-                values, log_weights = full, next(by_psis)
+                values, log_weights = full, next(by_psis)[1]
             for suffix, draws, weights in (("", full, None), ("_cv", values, log_weights)):
                 if draws.size:
                     for name, column in asdict(

@@ -80,15 +80,17 @@ class Samples:
             previous = span
             yield total
 
-    def psis_weights(self, spans: Sequence[Span], draws: int) -> Iterator[np.ndarray]:
-        """Log weights that take each span out of the full posterior's first `draws` draws."""
+    def log_ratios(
+        self, spans: Sequence[Span], draws: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Raw and smoothed, to take each span out of the full posterior's first `draws` draws."""
         repeats = [(span, len(list(same))) for span, same in groupby(spans)]
         held_out = self.held_out(span for span, _ in repeats)
         for block in blocks((len(repeats), draws)):
             ratios = -np.array([next(held_out)[:draws] for _ in repeats[block]])
             smoothed = psis_log_weights(ratios[:, None], 1.0)[0][:, 0]
-            for (_, times), weights in zip(repeats[block], smoothed, strict=True):
-                yield from [weights] * times
+            for (_, times), raw, weights in zip(repeats[block], ratios, smoothed, strict=True):
+                yield from [(raw, weights)] * times
 
 
 def _joined(pieces: Sequence[np.ndarray | None]) -> np.ndarray | None:

@@ -127,14 +127,14 @@ def with_functions(program: s.Program, *nodes: s.Node) -> list[s.Node]:
     return found
 
 
+def calls_rng(*nodes: s.Node) -> bool:
+    return any(call.function.endswith("_rng") for call in s.calls(*nodes))
+
+
 def has_unordered_random_data(program: s.Program) -> bool:
     """Whether one expression of `transformed data` draws twice, in an order left to C++."""
-
-    def draws(node: s.Node) -> bool:
-        return any(call.function.endswith("_rng") for call in s.calls(node))
-
     return any(
-        sum(map(draws, s.children(node))) > 1
+        sum(map(calls_rng, s.children(node))) > 1
         for node in s.walk(*with_functions(program, *program.transformed_data))
         if not isinstance(node, s.Block | s.For | s.While | s.If | s.Function)
     )
