@@ -17,7 +17,7 @@ $(VENV)/installed: pyproject.toml
 lint: $(VENV)/installed
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
-	"$(BIN)/snakefmt" --check Snakefile workflow/heldout/rules examples
+	"$(BIN)/snakefmt" --check Snakefile workflow/heldout/pipeline/rules examples
 	"$(BIN)/mypy"
 
 test: lint
@@ -29,7 +29,7 @@ test-slow: $(VENV)/installed
 	$(MAKE) test-newest
 
 test-newest: $(VENV)/installed
-	"$(BIN)/python" tests/newest_python.py $(NEWEST) .venv-python
+	"$(BIN)/python" tests/support/newest_python.py $(NEWEST) .venv-python
 	$(MAKE) PYTHON=.venv-python/bin/python VENV=.venv-newest .venv-newest/installed
 	.venv-newest/bin/pytest -n 2 --dist loadfile
 

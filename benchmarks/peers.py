@@ -18,9 +18,9 @@ def write_task(folder: Path, model: Any) -> tuple[str, int]:
     """The usual second program, which fits some rows and scores others; and the number of rows."""
     from dataclasses import replace
 
-    from heldout.stan import syntax
-    from heldout.stan.flow import needed_for
-    from heldout.stan.parser import parse_program
+    from heldout.language import syntax
+    from heldout.language.flow import needed_for
+    from heldout.language.parser import parse_program
 
     program = parse_program(model.programs["user"])
     per_row = [d for d in program.data if d.type.shape[:1] == (syntax.Name("N"),)]

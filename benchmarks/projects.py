@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from heldout.config import read_yaml
-from heldout.prepare import Prepared, prepare
-from heldout.project import Project
-from heldout.stan.compile import compile_program
-from heldout.stan.toolchain import ensure_toolchain
-from heldout.tables import read_table
+from heldout.cmdstan.compile import compile_program
+from heldout.cmdstan.toolchain import ensure_toolchain
+from heldout.config.reading import read_yaml
+from heldout.pipeline.prepare import Prepared, prepare
+from heldout.pipeline.project import Project
+from heldout.results.tables import read_table
 from measure import HERE, Cost, heldout, measure
 
 

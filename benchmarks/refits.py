@@ -9,10 +9,10 @@ import numpy as np
 
 import peers
 import projects
-from heldout.commands import shipped
-from heldout.prepare import Prepared
-from heldout.stan.compile import compile_program, executable_path
-from heldout.stan.toolchain import ensure_toolchain
+from heldout.cli import shipped
+from heldout.cmdstan.compile import compile_program, executable_path
+from heldout.cmdstan.toolchain import ensure_toolchain
+from heldout.pipeline.prepare import Prepared
 from measure import HERE, Cost, heldout, measure, python, table
 
 HEADER = "Work | Method | CPU s | Wall s | Peak MB | Error | CPU against heldout"

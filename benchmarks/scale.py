@@ -12,7 +12,7 @@ import pandas as pd
 import heldout
 import projects
 from arrays import log_lik
-from heldout.inputs.table import read_table
+from heldout.data.table import read_table
 from heldout.report.page import write_report
 from measure import heldout as command
 from measure import least, measure, python, table

@@ -1,7 +1,7 @@
 import pytest
 
 from audits import Bench
-from heldout.stan.toolchain import ensure_toolchain
+from heldout.cmdstan.toolchain import ensure_toolchain
 from projects import Project
 from workflows import small
 

@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from heldout.errors import HeldoutError
+from heldout.core.errors import HeldoutError
 
 if TYPE_CHECKING:
     from heldout.api.comparison import compare
@@ -37,7 +37,7 @@ __all__ = [
     "waic",
 ]
 
-RULES = os.path.join(os.path.dirname(os.path.abspath(__file__)), "rules", "Snakefile")
+RULES = os.path.join(os.path.dirname(os.path.abspath(__file__)), "pipeline", "rules", "Snakefile")
 
 # Every job of the workflow imports this package, so nothing heavy loads until it is used.
 _MODULES = {

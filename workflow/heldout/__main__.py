@@ -1,4 +1,4 @@
-from heldout.cli import program
+from heldout.cli.main import program
 
 if __name__ == "__main__":
     program()

@@ -12,7 +12,7 @@ from typing import Any
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from heldout.stan.runner import ERROR_MARK, NOTICE_MARK
+from heldout.refit.runner import ERROR_MARK, NOTICE_MARK
 
 # What Snakemake adds to a failure that has already been explained.
 _NOISE = re.compile(
@@ -30,7 +30,7 @@ class LogHandler(LogHandlerBase):
 
     def __post_init__(self) -> None:
         self.jobs: dict[int, Any] = {}
-        self.said: set[str] = set()
+        self.messages: set[str] = set()
         self.bar: Any = None
         self.tenths = 0
         self.stopped = False
@@ -84,8 +84,8 @@ class LogHandler(LogHandlerBase):
         self.bar.update(self.bar.task_ids[0], **fields)
 
     def _say(self, text: str) -> None:
-        if text and text not in self.said:
-            self.said.add(text)
+        if text and text not in self.messages:
+            self.messages.add(text)
             print(text, file=sys.stderr)
 
     def close(self) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from heldout.api.estimates import Estimate, lppd, psis_loo, waic
+from heldout.core.errors import HeldoutError, listing
 from heldout.criteria.compare import compare_pointwise, headline
-from heldout.errors import HeldoutError, listing
 
 _METHODS: dict[str, Callable[..., Estimate]] = {"psis": psis_loo, "waic": waic, "lppd": lppd}
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from heldout.core.errors import HeldoutError, listing
 from heldout.criteria.blocks import Floats
-from heldout.errors import HeldoutError, listing
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from heldout.api.draws import LOG_LIK, REPLICATES, numbers, points_first, require
+from heldout.core.errors import HeldoutError
 from heldout.criteria.blocks import Floats
 from heldout.criteria.lppd import pointwise_lppd
 from heldout.criteria.predictive import means_and_squared_errors
 from heldout.criteria.psis import k_threshold, pointwise_psis
 from heldout.criteria.totals import standard_error
 from heldout.criteria.waic import P_WAIC_THRESHOLD, pointwise_waic
-from heldout.errors import HeldoutError
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,10 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from heldout.errors import HeldoutError, listing
-from heldout.paths import folder
-from heldout.records import FORMAT_VERSION, Run
-from heldout.tables import read_table
+from heldout.core.errors import HeldoutError, listing
+from heldout.pipeline.paths import folder
+from heldout.results.records import FORMAT_VERSION, Run
+from heldout.results.tables import read_table
 
 
 class Posteriors(Mapping[str, Any]):

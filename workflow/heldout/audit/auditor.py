@@ -9,18 +9,18 @@ import numpy as np
 from heldout.audit import leak
 from heldout.audit.density import DensityCheck, Measure, is_discrete
 from heldout.audit.derivation import check_derivation, check_values
-from heldout.audit.findings import Findings, cells_of, scheme_of
+from heldout.audit.findings import Findings, points_of, scheme_of
 from heldout.audit.probe import Probe, Untestable
 from heldout.audit.reading import Reading
 from heldout.audit.separation import Mismatch, Separation
 from heldout.audit.weights import check_weights
-from heldout.errors import HeldoutError, listing
-from heldout.folds.schemes import Scheme
-from heldout.inputs.expressions import evaluate
-from heldout.inputs.table import Table
-from heldout.plan import Plan
-from heldout.stan.draws import Draws
-from heldout.stan.evaluator import Evaluator
+from heldout.cmdstan.draws import Draws
+from heldout.cmdstan.evaluator import Evaluator
+from heldout.core.errors import HeldoutError, listing
+from heldout.data.expressions import evaluate
+from heldout.data.table import Table
+from heldout.design.schemes import Scheme
+from heldout.pipeline.plan import Plan
 
 _DRAWS = 12
 _LEAK_DRAWS = (200, 1000)  # the fewest and the most
@@ -46,14 +46,14 @@ class Auditor:
         self.findings = Findings()
         self.unit_weights: dict[str, Any] = {}
 
-    def run(self, said: str) -> Findings:
+    def run(self, messages: str) -> Findings:
         if not self.entries or not self.draws.spans.keys() & self.reading.parameters.keys():
             raise HeldoutError(
                 f"the full fit lacks `{self.name}` or the parameters. Check their sizes, and any "
                 "files under `fit`."
             )
-        self.cells = cells_of(self.plan, self.data, self.entries)
-        check_values(self.draws, self.name, self.cells, said)
+        self.points = points_of(self.plan, self.data, self.entries)
+        check_values(self.draws, self.name, self.points, messages)
         if weights := self.roles.weights:
             given = np.asarray(self.data[weights])
             if given.shape != (self.entries,):
@@ -78,7 +78,7 @@ class Auditor:
         probe = Probe(
             self.evaluator,
             self.response,
-            self.cells,
+            self.points,
             self.entries,
             self.unit_weights,
             self.plan.divides,
@@ -91,7 +91,7 @@ class Auditor:
         return self.findings
 
     def _scheme(self) -> Scheme:
-        return scheme_of(self.plan, self.cells, self.findings)
+        return scheme_of(self.plan, self.points, self.findings)
 
     def _move_to(self, count: int) -> np.ndarray:
         chosen = self.draws.spread(count)
@@ -99,12 +99,12 @@ class Auditor:
         return chosen
 
     def _test(self, probe: Probe) -> Measure:
-        censored = np.array([self.censored_rows[rows].any() for rows in self.cells.rows])
+        censored = np.array([self.censored_rows[rows].any() for rows in self.points.rows])
         try:
             if self.reading.is_random:
                 raise Untestable(f"`{self.name}` depends on an `_rng` call.")
             separation = self._separate(probe)
-            measure = DensityCheck(separation, self.data, censored[self.findings.cell]).run()
+            measure = DensityCheck(separation, self.data, censored[self.findings.point]).run()
         except Untestable as reason:
             # With these two, the refusal of refits has already sent the user here.
             excused = self.reading.is_random or (self.roles.weights and self.reading.integrated_out)
@@ -115,16 +115,16 @@ class Auditor:
                 ) from None
             self.findings.trusted, self.findings.factorises = True, False
             self.findings.notes.append(f"{self.name} is taken on trust: {reason}".replace("`", ""))
-            if not self.findings.cell:
-                if self.entries != len(self.cells):
+            if not self.findings.point:
+                if self.entries != len(self.points):
                     raise HeldoutError(
-                        f"`{self.name}` has {self.entries} entries for {len(self.cells)} rows: "
+                        f"`{self.name}` has {self.entries} entries for {len(self.points)} rows: "
                         "add `units: COLUMN`."
                     ) from None
-                self.findings.cell = list(range(self.entries))
+                self.findings.point = list(range(self.entries))
             return Measure(
                 is_discrete(self.response, self.reading.has_density_for_integers),
-                censored[self.findings.cell],
+                censored[self.findings.point],
             )
         self.findings.notes.append(
             f"{self.name} passed its checks: a held-out point has no influence on its refit, and "
@@ -139,16 +139,16 @@ class Auditor:
             if not self.reading.has_summaries:
                 raise
             # The summaries may be the likelihood itself, as sufficient statistics are.
-            probe.summaries_follow, kept = True, (self.findings.cell, self.findings.entangled)
+            probe.summaries_follow, kept = True, (self.findings.point, self.findings.entangled)
             try:
                 return self._separate_once(probe)
             except HeldoutError:
-                probe.summaries_follow, (self.findings.cell, self.findings.entangled) = False, kept
+                probe.summaries_follow, (self.findings.point, self.findings.entangled) = False, kept
                 raise first from None
 
     def _separate_once(self, probe: Probe) -> Separation:
         separation = Separation(probe, self.reading)
-        self.findings.cell = separation.ownership.cell.tolist()
+        self.findings.point = separation.ownership.point.tolist()
         self.findings.entangled = separation.ownership.entangled
         scheme = self._scheme()
         try:
@@ -165,7 +165,7 @@ class Auditor:
             if not latent or separation.ownership.entangled:
                 raise
             raise Untestable(
-                f"`{self.name}` is not the term that the model adds for points {mismatch.points}: "
+                f"`{self.name}` is not the term that the model adds for points {mismatch.listed}: "
                 f"the model's likelihood reads `{listing(latent)}` and `{self.name}` does not. "
                 "That is right only if it integrates them out, and each belongs to one held-out "
                 "unit."
@@ -173,23 +173,23 @@ class Auditor:
         return separation
 
     def _record(self, measure: Measure) -> None:
-        findings, cell = self.findings, np.array(self.findings.cell)
+        findings, point = self.findings, np.array(self.findings.point)
         findings.discrete = measure.discrete
-        findings.probabilities = sorted(cell[measure.probabilities & (cell >= 0)].tolist())
-        single = self.cells.sizes == 1
+        findings.probabilities = sorted(point[measure.probabilities & (point >= 0)].tolist())
+        single = self.points.sizes == 1
         slopes = {}
-        for name, ids in self.cells.of_value.items():
-            exempt = self.censored_rows[self.cells.row_of_value[name]] | (
+        for name, ids in self.points.of_value.items():
+            exempt = self.censored_rows[self.points.row_of_value[name]] | (
                 np.isin(ids, findings.probabilities) & single[ids]
             )
             given = self.plan.outcome["log_jacobian"].get(name, 0.0)
             slopes[name] = np.where(exempt | measure.discrete, 0.0, given)
-        by_entry = np.where(cell >= 0, self.cells.total(slopes)[cell], 0.0)
+        by_entry = np.where(point >= 0, self.points.total(slopes)[point], 0.0)
         if not np.isfinite(by_entry).all():
-            points = listing(self.cells.labels[c] for c in cell[~np.isfinite(by_entry)])
+            listed = listing(self.points.labels[c] for c in point[~np.isfinite(by_entry)])
             raise HeldoutError(
                 f"`{self.plan.outcome['expression']}` has no finite, non-zero slope at points "
-                f"{points}, so the density cannot be put on the column's scale. Shift the "
+                f"{listed}, so the density cannot be put on the column's scale. Shift the "
                 "response, or mark these rows `censored`."
             )
         findings.log_jacobian = by_entry.tolist()
@@ -198,9 +198,9 @@ class Auditor:
                 f"{len(findings.probabilities)} points are censored or sit on a point mass; they "
                 "are scored by a probability."
             )
-        if (cell < 0).any():
+        if (point < 0).any():
             findings.notes.append(
-                f"Entries {listing(np.flatnonzero(cell < 0) + 1)} of {self.name} are always 0 and "
+                f"Entries {listing(np.flatnonzero(point < 0) + 1)} of {self.name} are always 0 and "
                 "predict nothing, so they are left out."
             )
 
@@ -208,7 +208,7 @@ class Auditor:
         def changes(rows: np.ndarray, donors: np.ndarray) -> dict[str, Any]:
             found = {
                 self.roles.frozen(name): leak.with_rows_replaced(
-                    y, self.cells.row_axis[name], rows, donors
+                    y, self.points.row_axis[name], rows, donors
                 )
                 for name, y in self.response.items()
                 if frozen
@@ -229,14 +229,14 @@ class Auditor:
 
     def _measure_leak(self, frozen: bool) -> None:
         chosen = self._move_to(int(np.clip(_LEAK_DRAWS_TIMES_POINTS / self.entries, *_LEAK_DRAWS)))
-        scheme, cell = self._scheme(), np.array(self.findings.cell)
+        scheme, point = self._scheme(), np.array(self.findings.point)
         scored: dict[tuple[int, int], list[int]] = {}
         for path in scheme.paths:
             scored.setdefault(path.out, []).extend(scheme.entries(path.scored))
 
         def rows_of(fold: int) -> np.ndarray:
-            cells = cell[scheme.entries(scheme.folds[fold])]
-            return np.unique(np.concatenate([self.cells.rows[c] for c in cells]))
+            points = point[scheme.entries(scheme.folds[fold])]
+            return np.unique(np.concatenate([self.points.rows[c] for c in points]))
 
         entries = [np.array(scored[fold]) for fold in scheme.folds]
         log_lik = self.draws.take([self.name], chosen)[1]
@@ -244,16 +244,16 @@ class Auditor:
             self.evaluator,
             self._substitute(frozen),
             self.response,
-            self.cells,
+            self.points,
             rows_of,
             entries,
             log_lik,
         )
-        if total > leak.MOST_NATS:
+        if total > leak.MAX_NATS:
             raise HeldoutError(
                 f"a prior built on the response leaks about {total:.1f} nats: summaries such as "
                 f"`mean({self.roles.response[0]})` keep the held-out values in every fold, and "
-                f"raise the elpd of all points by more than {leak.MOST_NATS:g}. Widen that prior, "
+                f"raise the elpd of all points by more than {leak.MAX_NATS:g}. Widen that prior, "
                 "or give it fixed numbers."
             )
         amount = f"about {total:+.2f}" if abs(total) >= 0.005 else "less than 0.01"

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from heldout.audit.cells import Response
 from heldout.audit.plain import is_plain_density
 from heldout.audit.probe import Untestable
 from heldout.audit.quadrature import TOLERANCE, Axis, Integral, integrate
@@ -15,10 +14,11 @@ from heldout.audit.separation import Separation
 from heldout.audit.slices import Slice
 from heldout.audit.support import check_support
 from heldout.audit.truncation import model_truncates, normaliser_left_out
-from heldout.errors import HeldoutError
+from heldout.core.errors import HeldoutError
+from heldout.design.points import Response
 
-_MOST_LIMIT_PAIRS = 12
-_MOST_VALUES_A_CELL = 16
+_MAX_LIMIT_PAIRS = 12
+_MAX_VALUES_A_POINT = 16
 _ENTANGLED_SAMPLE = 3
 
 
@@ -34,7 +34,7 @@ class DensityCheck:
     ) -> None:
         """`censored` marks the entries that the user has declared censored."""
         self.separation, self.reading = separation, separation.reading
-        self.probe, self.cells, self.name = separation.probe, separation.cells, separation.name
+        self.probe, self.points, self.name = separation.probe, separation.points, separation.name
         self.data = {name: data[name] for name in sorted(self.reading.limit_data)}
         self.probabilities = censored.copy()
         if self.reading.log_lik_has_cdf:  # censored at a limit that is other data than the response
@@ -43,16 +43,16 @@ class DensityCheck:
 
     def run(self) -> Measure:
         ownership, scored = self.separation.ownership, self.separation.scored
-        sizes = self.cells.sizes[ownership.cell].astype(int)
+        sizes = self.points.sizes[ownership.point].astype(int)
         if term := normaliser_left_out(self.reading):
             raise self._misses_truncation(scored, f"the model subtracts `{term}`")
         if is_plain_density(self.reading, several_values=sizes[scored].max() > 1):
             return Measure(self.discrete, self.probabilities)
         tested = scored[~self.probabilities[scored]]
-        small = tested[sizes[tested] <= _MOST_VALUES_A_CELL]
+        small = tested[sizes[tested] <= _MAX_VALUES_A_POINT]
         if len(tested) and not len(small):
             small = tested[sizes[tested] == sizes[tested].min()]
-            if sizes[small[0]] > 4 * _MOST_VALUES_A_CELL:
+            if sizes[small[0]] > 4 * _MAX_VALUES_A_POINT:
                 raise Untestable(
                     f"each entry of `{self.name}` covers too many values to integrate."
                 )
@@ -67,10 +67,10 @@ class DensityCheck:
         return Measure(self.discrete, self.probabilities)
 
     def _slices(self, entries: np.ndarray) -> Iterator[Slice]:
-        entry_of_cell = np.full(len(self.cells), -1)
-        entry_of_cell[self.separation.ownership.cell[entries]] = entries
-        for name, ids in self.cells.of_value.items():
-            entry = entry_of_cell[ids.ravel()]
+        entry_of_point = np.full(len(self.points), -1)
+        entry_of_point[self.separation.ownership.point[entries]] = entries
+        for name, ids in self.points.of_value.items():
+            entry = entry_of_point[ids.ravel()]
             left = np.flatnonzero(entry >= 0)
             while len(left):
                 found, first = np.unique(entry[left], return_index=True)
@@ -96,7 +96,7 @@ class DensityCheck:
         wrong = entries[~(np.abs(log_mass[entries]) < 3 * TOLERANCE * sizes[entries])]
         if len(wrong):
             raise Untestable(
-                f"the entries of `{self.name}` for points {self.separation.points(wrong)} cover "
+                f"the entries of `{self.name}` for points {self.separation.labels_of(wrong)} cover "
                 "several values each, and could not be shown to integrate to one. Check that "
                 "they keep their constants and any truncation."
             )
@@ -135,7 +135,7 @@ class DensityCheck:
             key=lambda pair: pair[0][0] + pair[1][0] + 0.5 * bool(pair[0][0] and pair[1][0]),
         )
         best: tuple[np.ndarray, Integral] | None = None
-        for (i, start), (j, stop) in pairs[:_MOST_LIMIT_PAIRS]:
+        for (i, start), (j, stop) in pairs[:_MAX_LIMIT_PAIRS]:
             on_edge = (values.y == start) | (values.y == stop)
             ways = [(integer_type, False)]
             if not integer_type:
@@ -175,8 +175,9 @@ class DensityCheck:
             same = not np.isfinite(self.probe.target(values.response(beyond))).any()
         if not same:
             raise HeldoutError(
-                f"`{self.name}` is truncated at points {self.separation.points(values.entries)}, "
-                "but the model block is not, or at another limit. Give both the same truncation."
+                f"`{self.name}` is truncated at points "
+                f"{self.separation.labels_of(values.entries)}, but the model block is not, or at "
+                "another limit. Give both the same truncation."
             )
 
     def _looks_censored(self, values: Slice, integral: Integral) -> np.ndarray:
@@ -207,14 +208,14 @@ class DensityCheck:
             extreme = np.where(self.probabilities[values.entries], values.y, extreme)
             allowed = np.isfinite(values.log_lik(extreme)).all()
             if allowed and not np.isfinite(self.probe.target(values.response(extreme))).any():
-                points = values.entries[~self.probabilities[values.entries]]
+                listed = values.entries[~self.probabilities[values.entries]]
                 raise self._misses_truncation(
-                    points, "the model rules out responses that it allows"
+                    listed, "the model rules out responses that it allows"
                 )
 
     def _misses_truncation(self, entries: np.ndarray, evidence: str) -> HeldoutError:
         return HeldoutError(
-            f"`{self.name}` misses a truncation at points {self.separation.points(entries)}: "
+            f"`{self.name}` misses a truncation at points {self.separation.labels_of(entries)}: "
             f"{evidence}. Subtract the same normalising term (such as `normal_lccdf(L | mu, "
             f"sigma)`) in `{self.name}`."
         )
@@ -222,16 +223,16 @@ class DensityCheck:
     def _not_normalised(self, values: Slice, wrong: np.ndarray, integral: Integral) -> HeldoutError:
         shown = wrong & (np.abs(integral.mass - 1) > TOLERANCE + 5 * integral.error)
         failed = np.isnan(integral.log_density[:, 2:-2]).any(axis=1) & (integral.mass < 1)
-        points = self.separation.points(values.entries[wrong])
+        listed = self.separation.labels_of(values.entries[wrong])
         if self.separation.ownership.blind[values.entries[wrong]].all():
             return self.separation.not_padding(values.entries[wrong])
         if not (shown & ~failed).any():
             return Untestable(
-                f"`{self.name}` could not be integrated over the response at points {points}."
+                f"`{self.name}` could not be integrated over the response at points {listed}."
             )
         mass = integral.mass[shown & ~failed][0]
         return HeldoutError(
-            f"`{self.name}` is not a normalised density of `{values.name}` at points {points}: it "
+            f"`{self.name}` is not a normalised density of `{values.name}` at points {listed}: it "
             f"integrates to {'more than 1000' if mass > 1e3 else f'{mass:.4g}'}, not 1. It may "
             "miss a constant or a truncation, or carry a weight or a prior term. If the program "
             "transforms the response, add the log Jacobian, or transform it in `inputs`, which "

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from heldout.audit.cells import Cells
-from heldout.errors import HeldoutError, listing
-from heldout.folds.health import LARGEST_LOG_LIK
-from heldout.stan.draws import Draws
-from heldout.stan.evaluator import Evaluator
+from heldout.cmdstan.draws import Draws
+from heldout.cmdstan.evaluator import Evaluator
+from heldout.core.errors import HeldoutError, listing
+from heldout.design.points import Points
+from heldout.refit.health import LARGEST_LOG_LIK
 
 _SOLVER_SLACK = 0.01  # in an entry, between a solve with gradients and one without
 
 
-def check_values(draws: Draws, name: str, cells: Cells, said: str) -> None:
+def check_values(draws: Draws, name: str, points: Points, messages: str) -> None:
     values = draws[name]
     extremes = np.abs([values.min(axis=(1, 2)), values.max(axis=(1, 2))])
     bad = np.flatnonzero(~(extremes <= LARGEST_LOG_LIK).all(axis=0))
@@ -19,9 +19,9 @@ def check_values(draws: Draws, name: str, cells: Cells, said: str) -> None:
         return
     first = values[bad[0]].ravel()
     example = first[~(np.abs(first) <= LARGEST_LOG_LIK)][0]
-    points = (
-        f"points {listing(cells.labels[i] for i in bad)}"
-        if len(cells) == len(values)
+    listed = (
+        f"points {listing(points.labels[i] for i in bad)}"
+        if len(points) == len(values)
         else f"entries {listing(bad + 1)}"
     )
     never_set = np.isnan(first).all() and len(bad) < len(values)
@@ -34,7 +34,7 @@ def check_values(draws: Draws, name: str, cells: Cells, said: str) -> None:
     )
     raise HeldoutError(
         f"`{name}` is {'NaN' if np.isnan(example) else f'{example:g}'} in the full fit at "
-        f"{points}.{said}\n{fix}"
+        f"{listed}.{messages}\n{fix}"
     )
 
 

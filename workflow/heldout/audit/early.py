@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from heldout.audit.cells import row_axis
 from heldout.audit.lags import find_lag
 from heldout.audit.reading import Reading
 from heldout.audit.support import moving_support
-from heldout.errors import HeldoutError, listing
-from heldout.inputs.binding import Bound
-from heldout.inputs.expressions import rowwise_columns, used_columns
-from heldout.inputs.table import Table
-from heldout.stan.roles import Roles
+from heldout.core.errors import HeldoutError, listing
+from heldout.data.binding import Bound
+from heldout.data.expressions import rowwise_columns, used_columns
+from heldout.data.table import Table
+from heldout.design.points import row_axis
+from heldout.language.roles import Roles
 
 
 def check_program(reading: Reading, cv: Mapping[str, Any]) -> None:

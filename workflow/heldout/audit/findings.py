@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from heldout.audit.cells import Cells, cut_into_cells
-from heldout.folds.schemes import Scheme
-from heldout.folds.splitting import build_scheme
-from heldout.plan import Plan
+from heldout.design.points import Points, cut_into_points
+from heldout.design.schemes import Scheme
+from heldout.design.splitting import build_scheme
+from heldout.pipeline.plan import Plan
 
 
 @dataclass
 class Findings:
-    cell: list[int] = field(default_factory=list)  # that each entry predicts; -1 for padding
+    point: list[int] = field(default_factory=list)  # that each entry predicts; -1 for padding
     log_jacobian: list[float] = field(default_factory=list)  # by entry
-    probabilities: list[int] = field(default_factory=list)  # cells that are censored or atoms
+    probabilities: list[int] = field(default_factory=list)  # points that are censored or atoms
     discrete: bool = False
     factorises: bool = False  # the target is a prior plus the sum of log_lik
     entangled: bool = False  # entries read each other's responses
@@ -27,19 +27,21 @@ class Findings:
     notes: list[str] = field(default_factory=list)
 
 
-def cells_of(plan: Plan, data: Mapping[str, Any], entries: int) -> Cells:
+def points_of(plan: Plan, data: Mapping[str, Any], entries: int) -> Points:
     response = {name: np.asarray(data[name]) for name in plan.roles.response}
-    return cut_into_cells(response, entries, plan.design["number"], plan.design.get("units"))
+    return cut_into_points(response, entries, plan.design["number"], plan.design.get("units"))
 
 
-def scheme_of(plan: Plan, cells: Cells, findings: Findings) -> Scheme:
+def scheme_of(plan: Plan, points: Points, findings: Findings) -> Scheme:
     scored = [
-        (cells.rows[cell][0], cell, entry) for entry, cell in enumerate(findings.cell) if cell >= 0
+        (points.rows[point][0], point, entry)
+        for entry, point in enumerate(findings.point)
+        if point >= 0
     ]
     # Groups keep the order of their labels; rows and their values take the table's.
     scored.sort(key=(lambda item: item[1:]) if "units" in plan.design else None)
-    rows = [cells.rows[cell] for _, cell, _ in scored]
-    labels = [cells.labels[cell] for _, cell, _ in scored]
+    rows = [points.rows[point] for _, point, _ in scored]
+    labels = [points.labels[point] for _, point, _ in scored]
     entries = [entry for *_, entry in scored]
     seed = plan.request["seed"]
     return build_scheme(plan.cv, seed, plan.design, rows, labels, entries, not findings.weighted)

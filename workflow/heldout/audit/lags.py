@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-_MOST_LAG = 400
-_MOST_RESCALED_LAG = 13
+_MAX_LAG = 400
+_MAX_RESCALED_LAG = 13
 
 Lag = tuple[str, np.ndarray, np.ndarray]
 
@@ -20,7 +20,7 @@ def find_lag(y: np.ndarray, predictors: Mapping[str, np.ndarray]) -> Lag | None:
         if np.isin(x, values).mean() < 0.6 or len(fresh) < 8:
             continue
         chance = float(np.sum((frequency / count) ** 2))
-        for lag in (side * k for k in range(1, min(_MOST_LAG, count // 2)) for side in (1, -1)):
+        for lag in (side * k for k in range(1, min(_MAX_LAG, count // 2)) for side in (1, -1)):
             source = fresh[(fresh + lag >= 0) & (fresh + lag < count)]
             same = x[source + lag] == y[source]
             if len(source) < 8 or (rate := same.mean()) < 0.7 + 0.3 * chance - 0.05:
@@ -40,9 +40,7 @@ def _find_rescaled_lag(y: np.ndarray, predictors: Mapping[str, np.ndarray]) -> L
     steps, count = np.diff(y), len(y)
     if len(np.unique(np.round(steps / (np.ptp(y) or 1), 6))) < 12:
         return None
-    for lag in (
-        side * k for k in range(1, min(_MOST_RESCALED_LAG, count // 4)) for side in (1, -1)
-    ):
+    for lag in (side * k for k in range(1, min(_MAX_RESCALED_LAG, count // 4)) for side in (1, -1)):
         source = np.arange(max(0, -lag), min(count, count - lag))
         own = _unit(steps[source[:-1]])
         for name, x in predictors.items():

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from heldout.audit.cells import Cells, Response
-from heldout.stan.evaluator import Evaluator
+from heldout.cmdstan.evaluator import Evaluator
+from heldout.design.points import Points, Response
 
-MOST_NATS = 1.0
+MAX_NATS = 1.0
 _SETS_TRIED = 24
 
 # The data that change when these rows take the values of those rows.
@@ -32,7 +32,7 @@ def total_leak(
     evaluator: Evaluator,
     substitute: Substitute,
     response: Response,
-    cells: Cells,
+    points: Points,
     rows_of: Callable[[int], np.ndarray],
     entries: Sequence[np.ndarray],
     log_lik: np.ndarray,
@@ -40,8 +40,8 @@ def total_leak(
     """Folds hold out `rows_of` them and score `entries`; `log_lik` is (draws, entries)."""
     name, y = next(iter(response.items()))
     by_row = (
-        np.moveaxis(y, cells.row_axis[name], 0)
-        .reshape(y.shape[cells.row_axis[name]], -1)
+        np.moveaxis(y, points.row_axis[name], 0)
+        .reshape(y.shape[points.row_axis[name]], -1)
         .mean(axis=1)
     )
     target = evaluator.target({})

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from heldout.audit.response import detect_response
-from heldout.errors import HeldoutError
-from heldout.inputs.names import suggestion
-from heldout.stan import syntax
-from heldout.stan.flow import needed_for
-from heldout.stan.fold_program import free_prefix, outputs
-from heldout.stan.roles import Roles
-from heldout.stan.stanc import Source
+from heldout.cmdstan.stanc import ProgramText
+from heldout.core.errors import HeldoutError
+from heldout.data.names import suggestion
+from heldout.language import syntax
+from heldout.language.flow import needed_for
+from heldout.language.fold_program import free_prefix, outputs
+from heldout.language.roles import Roles
 
 
-def find_roles(model: Mapping[str, Any], program: syntax.Program, source: Source) -> Roles:
+def find_roles(model: Mapping[str, Any], program: syntax.Program, source: ProgramText) -> Roles:
     written, data = outputs(program), syntax.declarations(program.data)
     log_lik = model["log_lik"]
     if log_lik not in written:

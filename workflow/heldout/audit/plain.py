@@ -1,8 +1,8 @@
 """Recognise a `log_lik` that is plainly a built-in density, which needs no integration."""
 
 from heldout.audit.reading import Reading
-from heldout.stan import syntax as s
-from heldout.stan.flow import assigned, simple_statements, terms
+from heldout.language import syntax as s
+from heldout.language.flow import assigned, simple_statements, terms
 
 # Their arguments set their support.
 _BOUNDED = {"uniform", "pareto", "pareto_type_2", "wiener", "discrete_range", "hypergeometric"}

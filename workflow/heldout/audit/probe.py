@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from heldout.audit.cells import Cells, Response
-from heldout.errors import HeldoutError
-from heldout.stan.evaluator import Evaluator
+from heldout.cmdstan.evaluator import Evaluator
+from heldout.core.errors import HeldoutError
+from heldout.design.points import Points, Response
 
 _SEARCH_CALLS = 300
 
@@ -21,12 +21,12 @@ class Probe:
         self,
         evaluator: Evaluator,
         response: Response,
-        cells: Cells,
+        points: Points,
         entries: int,
         fixed: Mapping[str, Any],
         divides: bool,
     ) -> None:
-        self.evaluator, self.response, self.cells = evaluator, response, cells
+        self.evaluator, self.response, self.points = evaluator, response, points
         self.entries, self.fixed, self.divides = range(entries), fixed, divides
         self.summaries_follow = False
         self.rng = np.random.default_rng(0)
@@ -54,20 +54,20 @@ class Probe:
         )
 
     def other_response(self) -> tuple[Response, np.ndarray]:
-        """A response that the program accepts, and the cells in which it could not differ."""
-        current, pending = self.response, np.arange(len(self.cells))
+        """A response that the program accepts, and the points in which it could not differ."""
+        current, pending = self.response, np.arange(len(self.points))
         proposals = [
             dict(zip(self.response, values, strict=True))
             for values in zip(
                 *(
-                    _proposals(y, self.cells.row_axis[name], self.rng)
+                    _proposals(y, self.points.row_axis[name], self.rng)
                     for name, y in self.response.items()
                 ),
                 strict=True,
             )
         ]
         differs = [
-            self.cells.total({n: p[n] != y for n, y in self.response.items()}) > 0
+            self.points.total({n: p[n] != y for n, y in self.response.items()}) > 0
             for p in proposals
         ]
         groups, last_call = [pending], self.evaluator.calls + _SEARCH_CALLS
@@ -76,7 +76,7 @@ class Probe:
             for proposal, changed in zip(proposals, differs, strict=True):
                 tried = group[changed[group]]
                 if len(tried) and self.accepts(
-                    candidate := self.cells.mixed(current, proposal, tried)
+                    candidate := self.points.mixed(current, proposal, tried)
                 ):
                     current = candidate
                     group, pending = np.setdiff1d(group, tried), np.setdiff1d(pending, tried)

@@ -13,7 +13,7 @@ import numpy as np
 TOLERANCE = 2e-3
 _FIRST_NODES = np.array([-14.0, -11, -8, -6, -4.5, -3.5, -2.5, -1.5, -0.7, 0])
 _NODES_A_ROUND = 8
-_MOST_NODES = 260
+_MAX_NODES = 260
 _FLOOR = -700.0
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
@@ -109,7 +109,7 @@ def integrate(
             # On coarse nodes the error can be understated several times over.
             far_off = (off > TOLERANCE + 12 * error) | (pieces.max(axis=1) > 1e3)
             wrong = far_off & (nodes.shape[1] > 50)
-            if (right | wrong).all() or nodes.shape[1] >= _MOST_NODES:
+            if (right | wrong).all() or nodes.shape[1] >= _MAX_NODES:
                 error = np.where(wrong, 0, error)
                 return Integral(mass + extra, error, nodes, values, np.cumsum(pieces, axis=1))
             worst = np.argsort(-errors[:, 1:], axis=1)[:, :_NODES_A_ROUND]

@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
-from heldout.stan import syntax as s
-from heldout.stan.flow import (
+from heldout.language import syntax as s
+from heldout.language.flow import (
     CDF_SUFFIXES,
     Dependencies,
     assigned,
@@ -15,8 +15,8 @@ from heldout.stan.flow import (
     terms,
     with_functions,
 )
-from heldout.stan.freezing import freeze_summaries
-from heldout.stan.roles import Roles
+from heldout.language.freezing import freeze_summaries
+from heldout.language.roles import Roles
 
 _SOLVERS = ("ode_", "integrate_", "dae", "solve_", "algebra_solver", "laplace_marginal")
 _CDF_LIKE = {"Phi", "Phi_approx", "erf", "erfc", "gamma_p", "gamma_q", "inc_beta", "log1m_exp"}

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from heldout.errors import HeldoutError, listing
-from heldout.stan import syntax as s
-from heldout.stan.flow import Dependencies, is_density, log_lik_statements, simple_statements
+from heldout.core.errors import HeldoutError, listing
+from heldout.language import syntax as s
+from heldout.language.flow import Dependencies, is_density, log_lik_statements, simple_statements
 
 
 def _without_indices(node: s.Node) -> s.Node:

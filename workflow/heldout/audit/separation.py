@@ -7,58 +7,58 @@ import numpy as np
 
 from heldout.audit.probe import Probe, Untestable
 from heldout.audit.reading import Reading
-from heldout.errors import HeldoutError, listing
+from heldout.core.errors import HeldoutError, listing
 
-_MOST_SETS = 300
-_MOST_NAMED = 8
+_MAX_SETS = 300
+_MAX_NAMED = 8
 
 
 class Mismatch(HeldoutError):
     """log_lik is not the term that the model adds."""
 
-    def __init__(self, message: str, points: str) -> None:
+    def __init__(self, message: str, listed: str) -> None:
         super().__init__(message)
-        self.points = points
+        self.listed = listed
 
 
 @dataclass(frozen=True)
 class Ownership:
-    cell: np.ndarray  # the cell that each entry predicts; -1 if the entry is only padding
+    point: np.ndarray  # the point that each entry predicts; -1 if the entry is only padding
     blind: np.ndarray  # entries that are not padding, yet ignore the response
-    entangled: bool  # some entries read other cells than their own
+    entangled: bool  # some entries read other points than their own
 
 
 class Separation:
     def __init__(self, probe: Probe, reading: Reading) -> None:
-        self.probe, self.reading, self.cells = probe, reading, probe.cells
+        self.probe, self.reading, self.points = probe, reading, probe.points
         self.name = reading.roles.log_lik
         self.log_lik = probe.log_lik(probe.response)
         self.target = probe.target(probe.response)
         self.other, self.stuck = probe.other_response()
         self.ownership = self._find_owners()
-        self.scored = np.flatnonzero(self.ownership.cell >= 0)
+        self.scored = np.flatnonzero(self.ownership.point >= 0)
 
-    def points(self, entries: Sequence[int] | np.ndarray) -> str:
+    def labels_of(self, entries: Sequence[int] | np.ndarray) -> str:
         return listing(
-            self.cells.labels[cell] for cell in sorted(set(self.ownership.cell[entries]))
+            self.points.labels[point] for point in sorted(set(self.ownership.point[entries]))
         )
 
-    def _moved_by(self, cells: np.ndarray) -> np.ndarray:
-        changed = self.probe.log_lik(self.cells.mixed(self.probe.response, self.other, cells))
+    def _moved_by(self, points: np.ndarray) -> np.ndarray:
+        changed = self.probe.log_lik(self.points.mixed(self.probe.response, self.other, points))
         return ~np.isclose(changed, self.log_lik, rtol=1e-12, atol=1e-12).all(axis=0)
 
     def _find_owners(self) -> Ownership:
-        """Change the cells that have a bit of their number set, then the others, for each bit.
+        """Change the points that have a bit of their number set, then the others, for each bit.
 
-        An entry that reads one cell answers exactly one call of each pair, which spells that cell.
+        An entry that reads one point answers exactly one call of each pair, which spells it.
         """
-        count, entries = len(self.cells), self.log_lik.shape[1]
-        numbers, cell = np.arange(count), np.zeros(entries, int)
+        count, entries = len(self.points), self.log_lik.shape[1]
+        numbers, point = np.arange(count), np.zeros(entries, int)
         reads_any, reads_many = np.zeros(entries, bool), np.zeros(entries, bool)
         for bit in range(max(1, (count - 1).bit_length())):
             has_bit = (numbers >> bit & 1).astype(bool)
             high, low = self._moved_by(numbers[has_bit]), self._moved_by(numbers[~has_bit])
-            cell += high.astype(int) << bit
+            point += high.astype(int) << bit
             reads_any |= high | low
             reads_many |= high & low
         padding = ~reads_any & (self.log_lik == 0).all(axis=0)
@@ -75,18 +75,18 @@ class Separation:
                 "entries apart."
             )
         in_order = np.arange(entries) + count - entries  # an autoregression skips its first rows
-        if entangled or (entries == count and (cell == in_order)[reads_any].all()):
-            cell = in_order
+        if entangled or (entries == count and (point == in_order)[reads_any].all()):
+            point = in_order
         elif blind.any():
             raise self.not_padding(np.flatnonzero(blind))
-        cell = np.where(padding, -1, cell)
-        repeated = np.flatnonzero(np.bincount(cell[cell >= 0], minlength=count) > 1)
+        point = np.where(padding, -1, point)
+        repeated = np.flatnonzero(np.bincount(point[point >= 0], minlength=count) > 1)
         if len(repeated):
             raise HeldoutError(
-                f"`{self.name}` counts points {listing(self.cells.labels[c] for c in repeated)} "
+                f"`{self.name}` counts points {listing(self.points.labels[c] for c in repeated)} "
                 "more than once. Check the index of the response in its loop."
             )
-        return Ownership(cell, blind, entangled)
+        return Ownership(point, blind, entangled)
 
     def not_padding(self, entries: np.ndarray) -> HeldoutError:
         return HeldoutError(
@@ -96,17 +96,17 @@ class Separation:
 
     def _ignores_response(self) -> HeldoutError:
         response = listing(self.probe.response)
-        if len(self.stuck) == len(self.cells):
+        if len(self.stuck) == len(self.points):
             return Untestable(f"the program accepts no other value of `{response}` that was tried.")
         return HeldoutError(
             f"`{self.name}` does not depend on `{response}`. If another variable is the one "
             "predicted, name it with `response: NAME`."
         )
 
-    def still_sees(self, entries: np.ndarray, cells: np.ndarray | None = None) -> bool:
-        """Whether the target less these entries moves when their cells change."""
-        cells = self.ownership.cell[entries] if cells is None else cells
-        changed = self.cells.mixed(self.probe.response, self.other, cells)
+    def still_sees(self, entries: np.ndarray, points: np.ndarray | None = None) -> bool:
+        """Whether the target less these entries moves when their points change."""
+        points = self.ownership.point[entries] if points is None else points
+        changed = self.points.mixed(self.probe.response, self.other, points)
         # Above rounding; far below any fault that matters.
         tolerance = 1e-4 + 1e-10 * np.abs(self.target).max()
         if self.reading.has_solver and self.probe.divides:
@@ -129,7 +129,7 @@ class Separation:
         numbers = np.arange(len(self.scored))
         bits = range((len(numbers) - 1).bit_length())
         for part in (self.scored, *(self.scored[numbers >> bit & 1 == 1] for bit in bits)):
-            if self.still_sees(self.scored, self.ownership.cell[part]):
+            if self.still_sees(self.scored, self.ownership.point[part]):
                 return part
         return None
 
@@ -138,7 +138,7 @@ class Separation:
         failing_part = self._failing_part()
         factorises = failing_part is None
         if self.ownership.entangled:
-            chosen = np.linspace(0, len(held_out_sets) - 1, min(len(held_out_sets), _MOST_SETS))
+            chosen = np.linspace(0, len(held_out_sets) - 1, min(len(held_out_sets), _MAX_SETS))
             failing = (
                 held_out_sets[i] for i in chosen.astype(int) if self.still_sees(held_out_sets[i])
             )
@@ -146,57 +146,57 @@ class Separation:
                 raise self._entangled(first, factorises, scheme)
         elif failing_part is not None:
             raise self._mismatch(self._culprits(failing_part))
-        unscored = np.setdiff1d(np.arange(len(self.cells)), self.ownership.cell)
+        unscored = np.setdiff1d(np.arange(len(self.points)), self.ownership.point)
         if scheme == "group" and len(unscored) and self.still_sees(self.scored, unscored):
             raise HeldoutError(
-                f"the model fits points {listing(self.cells.labels[c] for c in unscored)}, but "
+                f"the model fits points {listing(self.points.labels[c] for c in unscored)}, but "
                 f"`{self.name}` has no entry for them, so their groups cannot be held out whole."
             )
-        unchanged = self.scored[np.isin(self.ownership.cell[self.scored], self.stuck)]
+        unchanged = self.scored[np.isin(self.ownership.point[self.scored], self.stuck)]
         if len(unchanged):
-            raise Untestable(f"no other response was found for points {self.points(unchanged)}.")
+            raise Untestable(f"no other response was found for points {self.labels_of(unchanged)}.")
         return factorises
 
     def _culprits(self, part: np.ndarray) -> str:
         found: list[int] = []
         rest = np.setdiff1d(self.scored, part)
         groups = [rest, part] if len(rest) and self.still_sees(rest) else [part]
-        while groups and len(found) < _MOST_NAMED:
+        while groups and len(found) < _MAX_NAMED:
             group = groups.pop()
             if len(group) == 1:
                 found.append(group[0])
             else:
                 groups += [h for h in np.array_split(group, 2)[::-1] if self.still_sees(h)]
-        return self.points(found or self.scored) + " and others" * bool(groups)
+        return self.labels_of(found or self.scored) + " and others" * bool(groups)
 
-    def _mismatch(self, points: str) -> Mismatch:
+    def _mismatch(self, listed: str) -> Mismatch:
         causes = "It may use another family or index, or miss a weight, an offset or a constant"
         if unread := self.reading.data_left_out:
             causes = f"The model's likelihood reads `{listing(unread)}`, and `{self.name}` does not"
         return Mismatch(
-            f"`{self.name}` is not the term that the model adds for points {points}: with it taken "
+            f"`{self.name}` is not the term that the model adds for points {listed}: with it taken "
             f"out, the fit still sees them. {causes}; or the model counts these points twice. Make "
             f"`{self.name}[i]` the model's own log density of point i. If the program weights its "
             "likelihood by a data vector, name that with `weights: NAME`.",
-            points,
+            listed,
         )
 
     def _entangled(self, entries: np.ndarray, factorises: bool, scheme: str) -> HeldoutError:
-        points = self.points(entries)
+        listed = self.labels_of(entries)
         if factorises and scheme == "future":
             return HeldoutError(
-                f"points {points} are held out as the future, yet they help to predict earlier "
+                f"points {listed} are held out as the future, yet they help to predict earlier "
                 "ones. Check that `cv.order_by` is the order in which the program takes its lags."
             )
         if factorises:
             return HeldoutError(
-                f"a held-out response (points {points}) comes back as a lagged predictor in other "
+                f"a held-out response (points {listed}) comes back as a lagged predictor in other "
                 f"entries of `{self.name}`. Score forecasts with `cv: {{scheme: future, min_train: "
                 "N}`, or hold out whole series with `scheme: group`."
             )
         if len(entries) > 1 and not self.still_sees(entries[:1]):
             return HeldoutError(
                 f"`{self.name}` is each point's density given all the others, which is right for "
-                f"one held-out point and wrong for several ({points}). Use `scheme: loo`."
+                f"one held-out point and wrong for several ({listed}). Use `scheme: loo`."
             )
-        return self._mismatch(points)
+        return self._mismatch(listed)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from heldout.audit.cells import Response
 from heldout.audit.separation import Separation
+from heldout.design.points import Response
 
 
 class Slice:

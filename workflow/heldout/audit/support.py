@@ -3,8 +3,8 @@
 import numpy as np
 
 from heldout.audit.slices import Slice
-from heldout.errors import HeldoutError, listing
-from heldout.stan.draws import variable_of
+from heldout.cmdstan.draws import variable_of
+from heldout.core.errors import HeldoutError, listing
 
 _UNDERFLOW = -30.0  # a log density that drops to -inf from below this has only underflowed
 
@@ -69,7 +69,7 @@ def _moving_support(
     evaluator.at(names, draws)
     culprits = [v for v, out in zip(variables, ruled_out, strict=True) if out] or variables
     return moving_support(
-        culprits, f" (seen at points {values.separation.points(values.entries[contested])})"
+        culprits, f" (seen at points {values.separation.labels_of(values.entries[contested])})"
     )
 
 

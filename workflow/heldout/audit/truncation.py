@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from heldout.audit.plain import is_plain_density
 from heldout.audit.reading import Reading
-from heldout.stan import syntax as s
-from heldout.stan.flow import (
+from heldout.language import syntax as s
+from heldout.language.flow import (
     assigned,
     is_density,
     simple_statements,

@@ -4,17 +4,17 @@ import numpy as np
 
 from heldout.audit.findings import Findings
 from heldout.audit.probe import Probe
-from heldout.errors import HeldoutError
-from heldout.folds.schemes import Scheme
+from heldout.core.errors import HeldoutError
+from heldout.design.schemes import Scheme
 
 
 def check_weights(probe: Probe, scheme: Scheme, findings: Findings) -> None:
     """Also record whether a weight scales its point's entry of log_lik, as bridging needs."""
-    cell, evaluator, response = np.array(findings.cell), probe.evaluator, probe.response
+    point, evaluator, response = np.array(findings.point), probe.evaluator, probe.response
     weights = evaluator.roles.weights
     other, _ = probe.other_response()
     whole, log_lik = probe.target(response), probe.log_lik(response)
-    sets = np.array_split(probe.rng.permutation(np.flatnonzero(cell >= 0)), 2)
+    sets = np.array_split(probe.rng.permutation(np.flatnonzero(point >= 0)), 2)
     if findings.entangled:
         sets = [scheme.entries(scheme.folds[i]) for i in (0, len(scheme.folds) // 2)]
     for entries in sets:
@@ -23,7 +23,7 @@ def check_weights(probe: Probe, scheme: Scheme, findings: Findings) -> None:
             for w in (1.0, 0.5)
         )
         without = evaluator.target(out)
-        changed = evaluator.target(out | probe.cells.mixed(response, other, cell[entries]))
+        changed = evaluator.target(out | probe.points.mixed(response, other, point[entries]))
         if not np.ptp(changed - without) < 1e-4:
             raise HeldoutError(
                 f"with `{weights}` set to 0 for some points, the model still sees their "

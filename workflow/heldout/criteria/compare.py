@@ -8,10 +8,10 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
+from heldout.core.errors import HeldoutError, listing
 from heldout.criteria.blocks import Floats
 from heldout.criteria.stacking import stacking_weights
 from heldout.criteria.totals import standard_error
-from heldout.errors import HeldoutError, listing
 
 Z_THRESHOLD = 2
 # Below these, the normal approximation is poor (Sivula, Magnusson, Matamoros and Vehtari 2025).

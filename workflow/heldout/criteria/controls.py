@@ -11,11 +11,11 @@ import numpy as np
 
 from heldout.criteria import stein
 
-MOST_PARAMETERS = 12  # beyond this, writing the gradients costs more than they save
-_LEAST_DRAWS_A_GRADIENT = 10
-_LEAST_DRAWS_A_TERM = 25
-_LEAST_VARIANCE_FOR_A_TAIL = 0.05
-_MOST_SPREAD = 4
+MAX_CONTROL_PARAMETERS = 12  # beyond this, writing the gradients costs more than they save
+_MIN_DRAWS_A_GRADIENT = 10
+_MIN_DRAWS_A_TERM = 25
+_MIN_VARIANCE_FOR_A_TAIL = 0.05
+_MAX_SPREAD = 4
 
 
 class _Fit:
@@ -41,7 +41,7 @@ class _Fit:
 
     def residual_of_exp(self, x: np.ndarray) -> np.ndarray:
         left = self.residual(np.exp(x))
-        if x[self.half].var() < _LEAST_VARIANCE_FOR_A_TAIL:
+        if x[self.half].var() < _MIN_VARIANCE_FOR_A_TAIL:
             return left
         term = self.residual(stein.exponential_term(*self.whitened, x, self.half))
         centred = term[self.half] - term[self.half].mean()
@@ -56,14 +56,14 @@ class Controls:
         """Arrays are (draws, parameters); `first_half` marks the draws of some whole chains."""
         halves = first_half, ~first_half
         draws, size = min(map(np.sum, halves)), gradients.shape[1]
-        choices: list[np.ndarray | None] = [None] * int(draws >= _LEAST_DRAWS_A_GRADIENT * size)
-        if positions is not None and draws >= _LEAST_DRAWS_A_TERM * size * (size + 3) / 2:
+        choices: list[np.ndarray | None] = [None] * int(draws >= _MIN_DRAWS_A_GRADIENT * size)
+        if positions is not None and draws >= _MIN_DRAWS_A_TERM * size * (size + 3) / 2:
             choices = [positions, *choices]
         self._fits: list[_Fit] = []
         self.follow_tails = False  # whether `log_mean_exp` can be used
         for choice in choices:
             fits = [_Fit(half, gradients, choice) for half in halves]
-            if all(fit.spread < _MOST_SPREAD for fit in fits):
+            if all(fit.spread < _MAX_SPREAD for fit in fits):
                 self._fits, self.follow_tails = fits, choice is not None
                 break
         # A mean under these weights is the controlled mean, whatever is averaged.

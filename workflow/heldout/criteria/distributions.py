@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from heldout.core.errors import HeldoutError
 from heldout.criteria.blocks import Floats
-from heldout.errors import HeldoutError
 
-_MOST_ATOMS = 1_000_000
+_MAX_ATOMS = 1_000_000
 _SUM_TOLERANCE = 1e-6
 
 
@@ -118,7 +118,7 @@ def _discrete(value: Any, family: Any, low: float, high: float) -> Distribution:
     centre = start + round(mean - start) if math.isfinite(mean) else start
     if value.logpmf(centre) == 0 and value.logpmf([centre - 1, centre + 1]).max() == -np.inf:
         low = high = centre
-    atoms = np.arange(low, high + 0.5, dtype=np.float64) if high - low < _MOST_ATOMS else None
+    atoms = np.arange(low, high + 0.5, dtype=np.float64) if high - low < _MAX_ATOMS else None
     return Distribution(True, low, high, value.logpmf, [(centre, 1), (start, 1)], atoms)
 
 

@@ -11,9 +11,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial.legendre import Legendre
 
+from heldout.core.errors import HeldoutError
 from heldout.criteria.blocks import Floats
 from heldout.criteria.distributions import Distribution
-from heldout.errors import HeldoutError
 
 Score = Callable[[Floats, Floats], Floats]
 # From x to three rows: p; p × score; and p where q's density is 0, which the others leave out.
@@ -21,7 +21,7 @@ Integrand = Callable[[Floats], Floats]
 
 _TOLERANCE = 1e-6
 _PANEL_TOLERANCE = 1e-12
-_MOST_PANELS = 50_000
+_MAX_PANELS = 50_000
 _LOWEST_LOG_DENSITY = -690.0
 _FARTHEST = 1e150
 
@@ -171,7 +171,7 @@ def _refine(terms: Integrand, edges: Floats, discrete: bool) -> tuple[Floats, fl
         change = np.abs(both - whole)
         unsettled = (change > _PANEL_TOLERANCE * np.maximum(1, 100 * np.abs(both))).any(axis=0)
         split = unsettled & (high - low > 16 * np.spacing(np.abs(middle)))
-        split &= owner.size < _MOST_PANELS
+        split &= owner.size < _MAX_PANELS
         squared_error += float((change[1, unsettled & ~split] ** 2).sum())
         np.add.at(totals.T, owner[~split], both[:, ~split].T)
         low, high = np.append(low[split], middle[split]), np.append(middle[split], high[split])

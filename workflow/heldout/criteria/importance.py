@@ -9,7 +9,7 @@ from heldout.criteria.controls import Controls
 from heldout.criteria.logspace import weighted_log_mean
 
 # Where the tail's term gains less, the posterior is too far from normal for it to be trusted.
-_LEAST_GAIN = 4
+_MIN_GAIN = 4
 _UNSEEN_DRAWS = 8
 
 
@@ -32,7 +32,7 @@ def importance_score(
         return plain
     if controls.follow_tails:  # smoothing as well would only add its bias
         followed = _ratio(controls.log_mean_exp, scored, raw)
-        if _LEAST_GAIN * followed.squares < plain.squares:
+        if _MIN_GAIN * followed.squares < plain.squares:
             return Score(followed.elpd, _with_unseen_tail(followed), unsmoothed=True)
     elpd = _ratio(lambda x: weighted_log_mean(x, controls.weights), scored, smoothed).elpd
     left = controls.unexplained(plain.influence)

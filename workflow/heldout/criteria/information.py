@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from heldout.core.errors import HeldoutError
 from heldout.criteria.distributions import as_distribution, as_probabilities, moved_to_zero
 from heldout.criteria.expectation import Score, expectation
-from heldout.errors import HeldoutError
 
 
 def entropy(p: Any) -> float:

@@ -2,7 +2,7 @@
 
 import math
 
-from heldout.errors import HeldoutError
+from heldout.core.errors import HeldoutError
 
 
 def aic(max_log_lik: float, k: int) -> float:

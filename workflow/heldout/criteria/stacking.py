@@ -7,7 +7,7 @@ from heldout.criteria.blocks import Floats
 from heldout.criteria.logspace import relative_exp
 
 _BARRIERS = 10.0 ** -np.arange(9)
-_MOST_STEPS = 500
+_MAX_STEPS = 500
 
 
 def stacking_weights(pointwise: ArrayLike) -> Floats:
@@ -43,7 +43,7 @@ def _maximise(density: Floats, weights: Floats, barrier: float) -> Floats:
     Nemirovskii 1994). A longer one is taken where it gains enough too.
     """
     models, points = density.shape
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         shares = weights[:, None] * density
         shares /= shares.sum(axis=0)
         gradient = shares.sum(axis=1) - points * weights + barrier

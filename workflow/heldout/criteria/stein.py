@@ -10,7 +10,7 @@ import numpy as np
 _REACH = 7  # standard deviations; every f is constant beyond, so heavy tails cannot bias a term
 _GRID, _STEP = np.linspace(-_REACH, _REACH, 701, retstep=True)
 _NORMAL = np.exp(-(_GRID**2) / 2) / np.exp(-(_GRID**2) / 2).sum()
-_MOST_CURVATURE = 0.2  # exp(c·t²) has no variance under a normal from c = 0.25
+_MAX_CURVATURE = 0.2  # exp(c·t²) has no variance under a normal from c = 0.25
 
 
 def whitened(
@@ -45,7 +45,7 @@ def exponential_term(
     direction /= max(np.linalg.norm(direction), 1e-300)
     t = positions @ direction
     curvature, *rest = np.linalg.lstsq(np.vander(t[fitted], 3), x[fitted])[0]
-    wanted = np.exp(np.minimum(np.polyval([min(curvature, _MOST_CURVATURE), *rest], _GRID), 100))
+    wanted = np.exp(np.minimum(np.polyval([min(curvature, _MAX_CURVATURE), *rest], _GRID), 100))
     mass = (wanted - wanted @ _NORMAL) * _NORMAL
     # Each side is summed from its own end, where a difference of two large sums would be noise.
     below = np.where(_GRID < 0, mass.cumsum(), mass - mass[::-1].cumsum()[::-1]) - mass / 2

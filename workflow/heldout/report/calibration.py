@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-_MOST_BINS = 40
+_MAX_BINS = 40
 _SIMULATIONS = 4000
 
 
@@ -29,7 +29,7 @@ def pit_curve(pit: pd.Series) -> PitCurve | None:
     n = len(values)
     if n < 2:
         return None
-    grid = np.linspace(0, 1, min(n, _MOST_BINS) + 1)
+    grid = np.linspace(0, 1, min(n, _MAX_BINS) + 1)
     excess = np.searchsorted(values, grid, side="right") / n - grid
     # A PIT of 0 means only that no replicate fell below the value.
     excess[[0, -1]] = 0

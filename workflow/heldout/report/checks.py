@@ -11,7 +11,7 @@ from heldout.report.text import counted, integer, listing, number, small
 
 Level = Literal["problem", "caution", "passed", "note"]
 _ORDER = ("problem", "caution", "passed", "note")
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -180,8 +180,8 @@ def high_k(results: Results) -> str:
             places.append(f"for {name} at {where}")
     if not places:
         return "No Pareto k is above its threshold."
-    if others := len(places[_MOST_NAMED:]):
-        places[_MOST_NAMED:] = [f"for {counted(others, 'other model')}"]
+    if others := len(places[_MAX_NAMED:]):
+        places[_MAX_NAMED:] = [f"for {counted(others, 'other model')}"]
     return f"Pareto k is too high {'; '.join(places)}."
 
 

@@ -14,7 +14,7 @@ from heldout.report.results import Results
 from heldout.report.text import capitalised, counted, integer, number, percent, shortened, small
 
 # Beyond this, panels are not read. The tables beside them hold every model.
-MOST_PANELS = 4
+MAX_PANELS = 4
 _K_RANGE = (-0.5, 1.5)
 _FLAT = 0.15
 
@@ -31,10 +31,10 @@ class Plot:
 def draw(results: Results) -> dict[str, list[Plot]]:
     """Every figure that the results allow, by the part of the page that shows it."""
     with canvas.house_style():
-        predicting = list(results.predictions)[:MOST_PANELS]
+        predicting = list(results.predictions)[:MAX_PANELS]
         plots = {
             "comparison": [_differences(results)],
-            "wins": [_advantage(results, name) for name in results.ranked[1 : MOST_PANELS + 1]],
+            "wins": [_advantage(results, name) for name in results.ranked[1 : MAX_PANELS + 1]],
             "influence": [_scores(results)],
             "approximations": [_psis_error(results), _pareto_k(results)],
             "predictions": [
@@ -163,7 +163,7 @@ def _psis_error(results: Results) -> Plot | None:
     if not gaps:
         return None
     worst_first = sorted(gaps, key=lambda name: -gaps[name]["gap"].abs().max())
-    shown = [name for name in gaps if name in worst_first[:MOST_PANELS]]
+    shown = [name for name in gaps if name in worst_first[:MAX_PANELS]]
     axes = canvas.plane("elpd by refit (nats)", "PSIS − refit (nats)", top=8 + 14 * len(shown))
     axes.axhline(0, color=GREY, linewidth=0.8)
     styles = zip(shown, (BLUE, ORANGE, GREEN, PURPLE), "oD^s", strict=False)

@@ -50,7 +50,7 @@ def _render(results: Results, plots: dict[str, list[figures.Plot]]) -> str:
         next_steps=checks.next_steps(results, found),
         tables=tables,
         plots=plots,
-        most_panels=figures.MOST_PANELS,
+        most_panels=figures.MAX_PANELS,
         methods=paragraph,
         references=methods.references(paragraph),
     )

@@ -5,8 +5,8 @@ import pandas as pd
 from heldout.report.results import Results
 from heldout.report.text import counted, listing, shortened, significant
 
-_MOST_UNITS = 6
-_MOST_COLUMNS = 12
+_MAX_UNITS = 6
+_MAX_COLUMNS = 12
 
 
 def advantage(results: Results, rival: str) -> pd.Series:
@@ -24,7 +24,7 @@ def refitted(results: Results, model: str) -> pd.DataFrame:
 def decisive(results: Results) -> pd.Series:
     """The largest pointwise differences between the two best models."""
     lead = advantage(results, results.ranked[1])
-    return lead[lead.abs().nlargest(_MOST_UNITS).index]
+    return lead[lead.abs().nlargest(_MAX_UNITS).index]
 
 
 def influential(results: Results) -> pd.DataFrame:
@@ -33,9 +33,9 @@ def influential(results: Results) -> pd.DataFrame:
     for name, table in results.pointwise.items():
         score = results.scores(name)
         losses = table.assign(elpd=score, loss=table["lppd"] - score).dropna(subset="loss")
-        candidates.append(losses.nlargest(_MOST_UNITS, "loss"))
+        candidates.append(losses.nlargest(_MAX_UNITS, "loss"))
     worst = pd.concat(candidates).sort_values("loss", ascending=False, kind="stable")
-    return worst[~worst.index.duplicated()].head(_MOST_UNITS)
+    return worst[~worst.index.duplicated()].head(_MAX_UNITS)
 
 
 def data_values(results: Results, unit: str) -> str:
@@ -46,9 +46,9 @@ def data_values(results: Results, unit: str) -> str:
     outcome = results.records[results.models[0]]["outcome"]
     columns = sorted((c for c in rows if c not in ("unit", "row")), key=lambda c: c != outcome)
     parts = [counted(len(rows), "row")] if len(rows) > 1 else []
-    parts += [f"{column} = {_span(rows[column])}" for column in columns[:_MOST_COLUMNS]]
-    if len(columns) > _MOST_COLUMNS:
-        parts.append(f"{len(columns) - _MOST_COLUMNS} more in observations.csv")
+    parts += [f"{column} = {_span(rows[column])}" for column in columns[:_MAX_COLUMNS]]
+    if len(columns) > _MAX_COLUMNS:
+        parts.append(f"{len(columns) - _MAX_COLUMNS} more in observations.csv")
     return "; ".join(parts)
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from heldout.records import ModelRecord, Run, Task
 from heldout.report.text import listing
-from heldout.tables import read_table
+from heldout.results.records import ModelRecord, Run, Task
+from heldout.results.tables import read_table
 
 METHOD_LABELS = {
     "exact": "Exact CV",

@@ -8,7 +8,7 @@ from heldout.report.results import Results
 from heldout.report.text import counted, number, one_line, shortened, small, width
 
 _COLUMNS = 99
-_MOST_FINDINGS = 3
+_MAX_FINDINGS = 3
 # Our own symbols, for terminals and log files that are not UTF-8.
 _ASCII = str.maketrans({"−": "-", "–": "-", "∞": "inf"})
 
@@ -24,7 +24,7 @@ def summary(results: Path) -> str:
     lines += _wrapped(loaded.run["headline"])
     for check in checks(loaded):
         if check.serious:
-            findings = check.findings[:_MOST_FINDINGS]
+            findings = check.findings[:_MAX_FINDINGS]
             if more := len(check.findings) - len(findings):
                 findings.append(f"And {more} more: see the report.")
             lines += _wrapped(f"Warning ({check.topic}): {' '.join(findings)}", indent="  ")

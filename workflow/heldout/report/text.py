@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from heldout import errors
+from heldout.core import errors
 
 ABSENT = "–"
 _CAUTION = "Treat this with caution: "

@@ -1,0 +1,224 @@
+"""The audit refuses each kind of wrong log_lik, with the points and the cause, and no sound one."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from heldout.cmdstan.messages import quote
+from heldout.core.errors import HeldoutError
+from variants import COUNT, REAL, SUMMARIES
+
+N = 20
+_rng = np.random.default_rng(3)
+X = _rng.normal(size=N).round(3)
+TABLE = {
+    "x": X,
+    "y": (np.abs(0.5 + 0.4 * X + _rng.normal(size=N)) + 0.3).round(3),
+    "w": np.where(np.isin(np.arange(N), [2, 10]), 2.0, 1.0),
+    "cens": (np.arange(N) % 5 == 1).astype(int),
+}
+CENSORED = [1, 6, 11, 16]
+COUNTS = TABLE | {"y": 1 + _rng.poisson(np.exp(0.3 + 0.4 * X))}
+ZEROS = TABLE | {"y": TABLE["y"] * (1 - TABLE["cens"])}
+ALL = "points 1, 2, 3, 4, 5, 6, 7, 8 and"
+
+# These integrate again and again, in search of the limits of the support.
+SLOW = {
+    *("padded with a number", "kernel in both", "truncated by hand", "late entry"),
+    *("truncated in log_lik only", "truncated elsewhere"),
+}
+
+
+def named(cases):
+    return [
+        pytest.param(*case, id=case[1], marks=[pytest.mark.slow] * (case[1] in SLOW))
+        for case in cases
+    ]
+
+
+WRONG = [
+    (REAL, "other family", f"not the term that the model adds for {ALL}.*another family"),
+    (REAL, "other family at one point", "not the term that the model adds for points 7:"),
+    (REAL, "wrong index", "adds for points 2, 3, 4.*index"),
+    (REAL, "wrong response index", "counts points 2 more than once"),
+    (REAL, "counted twice", "adds for points 5:.*twice"),
+    (REAL, "missed weight", "adds for points 3, 11:.*reads `w`.*`weights: NAME`"),
+    (REAL, "carried weight", "not a normalised density of `y` at points 3, 11:.*weight"),
+    (REAL, "missed constant", f"{ALL}.*integrates to 2.50.*constant"),
+    (REAL, "missed T", f"misses a truncation at {ALL}"),
+    (REAL, "missed truncation by hand", f"misses a truncation at {ALL}"),
+    (REAL, "missed truncation in a function", f"misses a truncation at {ALL}"),
+    (REAL, "truncated in log_lik only", f"is truncated at {ALL}.*the model block is not"),
+    (REAL, "truncated elsewhere", f"is truncated at {ALL}.*at another limit"),
+    (REAL, "missed late entry", f"misses a truncation at {ALL}"),
+    (REAL, "uniform", "the response bounds `sigma` .seen at points.*`weights: NAME`"),
+    (REAL, "pareto", "the response bounds `sigma` .seen at points"),
+    (REAL, "shifted lognormal", "the response bounds `sigma` .seen at points"),
+    (REAL, "lag", r"\(points 1\) comes back as a lagged predictor.*scheme: future"),
+    (REAL, "log inside", f"not a normalised density of `y` at {ALL}.*Jacobian"),
+    (REAL, "not a number", "is NaN in the full fit at points 4[.]"),
+    (REAL, "infinite", "is -inf in the full fit at points 4[.]"),
+    (REAL, "huge", r"is -1e\+12 in the full fit at points 4[.]"),
+    (REAL, "throws", f"is NaN in the full fit at {ALL}"),
+    (REAL, "padded with a number", "entries 20 of `log_lik` do not depend.*set them to 0"),
+    (COUNT, "forgotten exposure", "adds for points 3, 11:.*reads `w`"),
+    (COUNT, "missed constant", "points 1, .*constant"),
+    (COUNT, "kernel in both", f"not a normalised density of `y` at {ALL}.*constant"),
+    (COUNT, "missed T", f"misses a truncation at {ALL}"),
+    (COUNT, "missed truncation by hand", f"misses a truncation at {ALL}"),
+]
+
+
+@pytest.mark.parametrize(("family", "variant", "message"), named(WRONG))
+def test_a_wrong_log_lik_is_refused_even_on_trust(bench, family, variant, message):
+    table = TABLE if family is REAL else COUNTS
+    model = family.sample(bench, variant, table, trust_log_lik=True, response="y")
+    with pytest.raises(HeldoutError, match=message):
+        bench.audit(model)
+
+
+SOUND = [
+    (REAL, "normal", TABLE, []),
+    (REAL, "kernel in the model", TABLE, []),
+    (REAL, "truncated", TABLE, []),
+    (REAL, "truncated by hand", TABLE, []),
+    (REAL, "log inside with Jacobian", TABLE, []),
+    (REAL, "censored", TABLE, CENSORED),
+    (REAL, "censored at a limit", TABLE, CENSORED),
+    (REAL, "late entry", TABLE | {"w": np.linspace(0, 0.29, N)}, CENSORED),
+    (REAL, "survival", TABLE, CENSORED),
+    (REAL, "tobit", ZEROS, CENSORED),
+    (REAL, "point mass", ZEROS, CENSORED),
+    (COUNT, "written out", COUNTS, []),
+    (COUNT, "written out", COUNTS | {"y": _rng.poisson(5000 * np.exp(0.1 * X))}, []),
+    (COUNT, "logistic written out", COUNTS | {"y": TABLE["cens"]}, []),
+    (COUNT, "zero-truncated", COUNTS, []),
+    (COUNT, "zero-inflated", COUNTS | {"y": COUNTS["y"] - 1}, []),
+    (COUNT, "censored", COUNTS, CENSORED),
+]
+
+
+@pytest.mark.parametrize(("family", "variant", "table", "probabilities"), named(SOUND))
+def test_a_sound_log_lik_is_accepted(bench, family, variant, table, probabilities):
+    findings = family.audit(bench, variant, table, response="y").findings
+    assert findings.factorises and not findings.trusted
+    assert findings.discrete == (family is COUNT)
+    assert findings.probabilities == probabilities
+
+
+def test_a_lag_is_accepted_when_the_future_is_held_out(bench):
+    future = {"scheme": "future", "min_train": 10}
+    findings = REAL.audit(bench, "lag", TABLE, cv=future).findings
+    assert findings.entangled and findings.factorises and not findings.trusted
+
+
+def test_a_lag_is_refused_when_the_future_is_in_another_order(bench):
+    future = {"scheme": "future", "min_train": 10, "order_by": "x"}
+    with pytest.raises(HeldoutError, match=r"cv\.order_by"):
+        REAL.audit(bench, "lag", TABLE, cv=future)
+
+
+def test_a_log_lik_that_throws_is_refused_in_stans_words(bench):
+    console = "Exception: normal_lpdf: Scale is -1 (in 'program', line 2, column 4 to column 9)"
+    messages = quote(console, "model {\n  y ~ normal(0, s);\n}")
+    with pytest.raises(HeldoutError, match=r"Stan: .*Scale is -1 \(at `y ~ normal\(0, s\);`\)"):
+        bench.audit(REAL.sample(bench, "throws", TABLE), messages)
+
+
+def test_padding_is_left_out(bench):
+    model = REAL.audit(bench, "padded", TABLE)
+    assert [unit.label for unit in model.scheme.units] == list(range(1, N))
+
+
+@pytest.mark.parametrize("declared", [{}, {"censored": "cens"}])
+def test_censored_rows_take_no_jacobian(bench, declared):
+    model = REAL.audit(bench, "censored", TABLE, inputs={"y": "log(y)"}, **declared)
+    expected = np.where(TABLE["cens"], 0, -np.log(TABLE["y"]))
+    np.testing.assert_allclose(model.log_jacobian, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(("variant", "slope"), [("poisson", 1), ("normal", 2)])
+def test_whole_numbers_take_a_jacobian_only_under_a_density(bench, variant, slope):
+    model = COUNT.audit(bench, variant, COUNTS, inputs={"y": "2 * y"})
+    np.testing.assert_allclose(model.log_jacobian, np.log(slope), atol=1e-12)
+
+
+def _leak_of_the_mean(y, sigma, width):
+    """The elpd with the prior centred on all of y, less that with it centred on the rest."""
+    rest = (y.sum() - y) / (len(y) - 1)
+    variance = 1 / ((len(y) - 1) / sigma**2 + 1 / width**2)
+    leaky = rest + (y.mean() - rest) * variance / width**2
+    spread = np.sqrt(sigma**2 + variance)
+    return np.sum(stats.norm.logpdf(y, leaky, spread) - stats.norm.logpdf(y, rest, spread))
+
+
+def _leak_of_the_sd(y, width):
+    a = np.linspace(-4, 4, 8001)
+    log_lik = stats.norm.logpdf(y[:, None], 0, np.exp(a))
+    total = 0.0
+    for i in range(len(y)):
+        for sign, seen in ((1, y), (-1, np.delete(y, i))):
+            prior = stats.norm.logpdf(a, np.log(seen.std(ddof=1)), width)
+            weight = np.exp(prior + log_lik.sum(axis=0) - log_lik[i])
+            total += sign * np.log(np.average(np.exp(log_lik[i]), weights=weight))
+    return total
+
+
+def _measured_leak(bench, variant, y, sigma, width):
+    """And whether the program was refused for it."""
+    inputs = {"sigma": sigma, "width": width}
+    try:
+        model = SUMMARIES.audit(
+            bench, variant, {"x": 0 * y, "y": y}, inputs=inputs, trust_log_lik=True
+        )
+    except HeldoutError as error:
+        return float(str(error).partition("leaks about ")[2].split()[0]), True
+    assert "stay as in the full fit" in model.findings.notes[-1]
+    return float(model.findings.notes[-1].split()[-1].rstrip(".")), False
+
+
+NORMAL = stats.norm.ppf((np.arange(30) + 0.5) / 30)
+OUTLIER = np.append(NORMAL, 6.0)
+
+
+@pytest.mark.parametrize(
+    ("y", "sigma", "width"),
+    [
+        (NORMAL, 1, 2.5),
+        (NORMAL, 0.8, 0.07),
+        (NORMAL, 0.8, 0.001),
+        (OUTLIER, 1, 0.15),
+        (stats.norm.ppf((np.arange(300) + 0.5) / 300), 0.8, 0.02),
+    ],
+)
+def test_the_leak_of_a_prior_on_the_mean(bench, y, sigma, width):
+    expected = _leak_of_the_mean(y, sigma, width)
+    leak, refused = _measured_leak(bench, "prior on the mean", y, sigma, width)
+    assert leak == pytest.approx(expected, rel=0.15, abs=0.02)
+    assert refused == (expected > 1)
+
+
+@pytest.mark.parametrize(("y", "width"), [(NORMAL, 0.05), (OUTLIER, 0.4), (OUTLIER, 0.2)])
+def test_the_leak_of_a_prior_on_the_sd(bench, y, width):
+    expected = _leak_of_the_sd(y, width)
+    leak, refused = _measured_leak(bench, "prior on the sd", y, 1, width)
+    # An outlier moves the posterior further than the full draws reach.
+    assert leak == pytest.approx(expected, rel=0.25, abs=0.02)
+    assert refused == (expected > 1)
+
+
+def test_mere_centring_leaks_nothing(bench):
+    # Two terms of one nat cancel; one is a variance, from about 400 effective draws.
+    leak, _ = _measured_leak(bench, "centred", NORMAL, 1, 10)
+    assert leak == pytest.approx(0, abs=3 * np.sqrt(2 / 400))
+
+
+def test_a_summary_among_the_inputs_leaks_as_one_in_the_program(bench):
+    leak, refused = _measured_leak(bench, "prior from the inputs", OUTLIER, "mean(y)", 0.1)
+    assert refused
+    assert leak == pytest.approx(_leak_of_the_mean(OUTLIER, 1, 0.1), rel=0.15)
+
+
+def test_a_sufficient_statistic_is_the_likelihood(bench):
+    inputs = {"sigma": 1, "width": 5}
+    assert SUMMARIES.audit(bench, "sufficient statistic", TABLE, inputs=inputs).findings.factorises

@@ -1,0 +1,132 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from heldout.config.reading import Config, CrossValidation, Model, Sampler, read_yaml, validate
+from heldout.core import limits
+from heldout.core.errors import HeldoutError
+from heldout.pipeline.paths import folder
+from heldout.pipeline.project import Project
+
+MODELS = "models: {a: {stan: a.stan}}\n"
+BASE = "data: d.csv\n" + MODELS
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text, encoding="utf-8"):
+        (tmp_path / "config.yaml").write_bytes(text.encode(encoding))
+        return validate(read_yaml(tmp_path / "config.yaml"))
+
+    return read_text
+
+
+def test_defaults(read):
+    assert read(BASE).in_force() == {
+        "data": "d.csv",
+        "seed": 1,
+        "sampler": {"chains": 4, "iter_warmup": 1000, "iter_sampling": 1000},
+        "cv": {"scheme": "loo", "refit": "all", "folds_per_job": "auto", "mcse": "auto"},
+        "models": {"a": {"stan": "a.stan"}},
+    }
+
+
+def test_a_models_sampler_overrides_only_the_keys_it_names(read):
+    text = "data: d\nsampler: {chains: 2, thin: 3}\nmodels: {a: {stan: a, sampler: {thin: 1}}}"
+    sampler = read(text).sampler_of("a")
+    assert (sampler["chains"], sampler["thin"]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (BASE + "sede: 2", "unknown key 'sede'; did you mean 'seed'?"),
+        (BASE + "cv: {sheme: loo}", "cv: unknown key 'sheme'; did you mean 'scheme'?"),
+        ("data: d\nmodels: {my-model: {stan: a, input: {}}}", "models.my-model: unknown key"),
+        ("data: d\nmodels: {a: {}}", "models.a.stan: is missing"),
+        ("data: d\nmodels: {a: a.stan}", "models.a: should be a mapping"),
+        ("data: d", "models: is missing"),
+        (MODELS, "model 'a' has no table"),
+        (BASE + "seed: true", "seed: should be a number"),
+        (BASE + "seed: 1.5", "seed: Input should be a valid integer"),
+        (BASE + "sampler: {iter_warmup: false}", "iter_warmup: should be a number"),
+        (BASE + "sampler: {adapt_delta: 1}", "adapt_delta: Input should be less than 1"),
+        (BASE + "cv: {folds_per_job: 0}", "cv.folds_per_job: Input should be greater"),
+        (BASE + "cv: {mcse: .nan}", "cv.mcse: "),
+        (BASE + "cv: {k: 5}", "'k' needs `scheme: kfold`"),
+        (BASE + "cv: {scheme: group}", "needs `by`"),
+        (BASE + "cv: {scheme: future}", "needs `min_train`"),
+        (BASE + "results: '{x}'", "results: should be a folder's name"),
+        (BASE + "data: e.csv", "the key 'data' appears twice"),
+        ("data: d\nmodels: {a: {stan: a}, A: {stan: a}}", "differ only in letter case"),
+        ("data: d\nmodels: {'': {stan: a}}", "is empty"),
+        ("models:\n\ta: 1", "not valid YAML"),
+        (BASE + "seed: 2024-13-45", "seed: Input should be a valid integer"),
+        (BASE + "seed: !!python/object/apply:os.getpid []", "not valid YAML"),
+        ("", "should hold keys"),
+    ],
+)
+def test_a_fault_is_named(read, text, message):
+    with pytest.raises(HeldoutError, match=re.escape(message)):
+        read(text)
+
+
+def test_keys_stay_as_typed(read):
+    config = read("data: d\nmodels: {no: {stan: a, inputs: {y: y, on: 1}}, 1.10: {stan: a}}")
+    assert list(config.models) == ["no", "1.10"]
+    assert config.models["no"].inputs == {"y": "y", "on": 1}
+
+
+def test_numbers_and_words_are_read_as_people_mean_them(read):
+    text = "data: d\nseed: 010\nmodels: {a: {stan: a, inputs: {s: 1e-3, x: no, t: 1:30, b: true}}}"
+    config = read(text)
+    assert config.seed == 10
+    assert config.models["a"].inputs == {"s": 0.001, "x": "no", "t": "1:30", "b": True}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_windows_files(read, encoding):
+    assert read(f"data: é.csv\r\n{MODELS}", encoding).data == "é.csv"
+
+
+def test_paths_are_relative_to_the_config():
+    content = {"data": "../d.csv", "models": {"a": {"stan": "a", "inputs": {"W": {"file": "w"}}}}}
+    assert Project(content, Path("x/y")).named_files("a") == ["x/y/a", "x/d.csv", "x/y/w"]
+
+
+def test_a_file_added_to_a_supplied_fit_changes_the_request(tmp_path):
+    project = Project({"data": "d", "models": {"a": {"stan": "a", "fit": "fit-*.csv"}}}, tmp_path)
+    (tmp_path / "fit-1.csv").touch()
+    before = project.request("a")
+    (tmp_path / "fit-2.csv").touch()
+    assert project.request("a") != before
+
+
+def test_every_name_has_a_folder_of_its_own_that_is_one_plain_part():
+    names = [
+        "..",
+        ".",
+        "../x",
+        "a/b",
+        "a~2Fb",
+        "a b",
+        "a ",
+        "$(x)",
+        "{y}",
+        "=1+1",
+        "é",
+        "-n",
+        "a\\b",
+    ]
+    folders = [folder(name) for name in names]
+    assert len(set(folders)) == len(names)
+    assert all(re.fullmatch(r"[\w~][\w~.+\- ]*", name) for name in folders)
+
+
+def test_the_manual_has_every_key_and_limit():
+    manual = (Path(__file__).parents[2] / "docs" / "config.md").read_text("utf-8")
+    keys = [key for part in (Config, Sampler, CrossValidation, Model) for key in part.model_fields]
+    assert [key for key in keys if f"`{key}`" not in manual] == []
+    figures = [f"{value:,}" for name, value in vars(limits).items() if name.isupper()]
+    assert [figure for figure in figures if f"| {figure} |" not in manual] == []

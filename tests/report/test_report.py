@@ -1,0 +1,309 @@
+"""The page says what the tables say, and no more."""
+
+import json
+import re
+import subprocess
+import sys
+from html import unescape
+from pathlib import Path
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+
+from heldout.report import checks, methods, tables
+from heldout.report.calibration import pit_curve
+from heldout.report.canvas import thinned
+from heldout.report.page import write_report
+from heldout.report.results import Results
+from heldout.report.terminal import summary
+from heldout.results.tables import read_table, write_table
+from synthetic_results import AWKWARD_NAMES, write_results
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def page_of(folder: Path) -> str:
+    write_report(folder)
+    return (folder / "report.html").read_text(encoding="utf-8")
+
+
+def prose(page: str) -> str:
+    """What a reader sees or hears, alt texts too."""
+    body = re.sub(r'<img [^>]*alt="([^"]*)">', r"\1", page.partition("<body>")[2])
+    return " ".join(unescape(re.sub("<[^>]*>", " ", body)).split())
+
+
+def cells(table: tables.Table, title: str) -> list[str]:
+    return next(column.cells for column in table.columns if column.title == title)
+
+
+def edit(folder: Path, name: str, change) -> None:
+    write_table(folder / name, change(read_table(folder / name)))
+
+
+def assert_no_raw_values(text: str) -> None:
+    assert not re.findall(r"\b(?:nan|NaN|inf|None|NA)\b", text)
+
+
+def test_the_page_gives_the_answer_the_figures_and_the_record(tmp_path):
+    text = prose(page_of(write_results(tmp_path)))
+    run = json.loads((tmp_path / "run.json").read_text())
+    comparison = pd.read_csv(tmp_path / "comparison.csv")
+    worse = comparison.iloc[1]
+    assert text.index(run["headline"]) < text.index(run["task"]["description"]) < 600
+    for verdict in comparison["verdict"]:
+        assert all(part in text for part in verdict.split(" Treat this with caution: "))
+    assert f"normal −{-worse.elpd:.1f} −{-worse.elpd_diff:.1f} {worse.se_diff:.1f} 0.11" in text
+    for expected in ("20240", "CmdStan 2.37.0", "9f86d081884c7d65" * 4, "real<lower=0> sigma;"):
+        assert expected in text
+    assert "Meng and Wong 1996" in text and "Statistica Sinica" in text
+    assert "read the warnings" not in text
+    assert_no_raw_values(text)
+
+
+def test_every_fault_is_reported_and_no_model_is_recommended(tmp_path):
+    text = prose(page_of(write_results(tmp_path, ["a", "b", "c"], 200, troubled=True)))
+    for expected in (
+        "read the warnings",
+        "c: R-hat is 1.31 for sigma",
+        "c: the refit failed for row 200",
+        "c: 14 divergent transitions",
+        "c: the budget of draws ended",
+        "replaced by the author's word",
+        "log Jacobian of −137.2",
+        "201 and 202",
+        "stay as in the full fit",
+        "No AIC or BIC for c. The likelihood has no maximum.",
+    ):
+        assert expected in text
+    assert "prefer" not in text
+    assert_no_raw_values(text)
+
+
+@pytest.mark.parametrize(
+    ("z", "clear", "advice"), [(-3, True, 0), (-3, False, 1), (-1.9, False, 2), (np.nan, False, 2)]
+)
+def test_the_advice_is_as_firm_as_the_lead(tmp_path, z, clear, advice):
+    edit(write_results(tmp_path), "comparison.csv", lambda table: table.assign(z=z, clear=clear))
+    results = Results(tmp_path)
+    text = " ".join(checks.next_steps(results, []))
+    phrases = ["prefer student", "evidence favours student", "Do not present the lead of student"]
+    assert [phrase for phrase in phrases if phrase in text] == [phrases[advice]]
+
+
+def test_a_caution_that_every_verdict_shares_is_given_once(tmp_path):
+    verdicts = {
+        "student": "Probably best. Treat this with caution: few points.",
+        "normal": "Possibly worse. Treat this with caution: k is high; few points.",
+    }
+    write_results(tmp_path)
+    edit(tmp_path, "comparison.csv", lambda t: t.assign(verdict=t["model"].map(verdicts)))
+    table = tables.comparison(Results(tmp_path), "exact")
+    assert table.remarks == [
+        "Probably best.",
+        "Possibly worse. Treat this with caution: k is high.",
+    ]
+    assert table.notes == ["Treat every verdict with caution: few points."]
+
+
+def findings(folder: Path, topic: str) -> str:
+    found = checks.checks(Results(folder))
+    return " ".join(line for check in found if check.topic == topic for line in check.findings)
+
+
+def test_signs_of_a_poor_fit_are_brought_to_the_top(tmp_path):
+    write_results(tmp_path)
+    even = (np.arange(120) % 60 + 0.5) / 60
+    edit(tmp_path, "criteria.csv", lambda t: t.assign(p_exact=[5, 9], n_parameters=4))
+    edit(tmp_path, "predictions.csv", lambda t: t.assign(pit=even))
+    assert findings(tmp_path, "Model fit") == ""
+    edit(tmp_path, "criteria.csv", lambda t: t.assign(p_exact=[5, 275]))
+    edit(tmp_path, "predictions.csv", lambda t: t.assign(pit=even ** np.repeat([4, 1], 60)))
+    assert "count for normal (275.0 against 4)" in findings(tmp_path, "Model fit")
+    assert "miscalibrated for student:" in findings(tmp_path, "Model fit")
+
+
+@pytest.mark.parametrize(("scheme", "shown"), [("loo", "24"), ("kfold", "3"), ("future", "3")])
+def test_divergences_of_a_shared_refit_are_not_counted_for_each_unit(tmp_path, scheme, shown):
+    write_results(tmp_path, n=8, scheme=scheme)
+    edit(tmp_path, "pointwise.csv", lambda table: table.assign(divergences=3, draws=2000))
+    assert cells(tables.folds(Results(tmp_path)), "Divergent") == [shown, shown]
+    assert ("24 divergent" in findings(tmp_path, "Divergences")) == (scheme == "loo")
+    assert "0.15%" in findings(tmp_path, "Divergences")
+
+
+@pytest.mark.parametrize("bridged", [0, 3])
+def test_kfold_methods_count_the_rows_that_were_bridged(tmp_path, bridged):
+    results = Results(write_results(tmp_path, n=8, scheme="kfold"))
+    for record, count in zip(results.records.values(), (8 - bridged, 8), strict=True):
+        record["refits"]["unbridged"] = count
+    text = methods.paragraph(results)
+    assert "as the mean likelihood" in text
+    assert ("Meng and Wong" in text) == ("we estimated 13 as" in text) == bool(bridged)
+
+
+@pytest.mark.parametrize("weighted", [[], ["normal"], ["student", "normal"]], ids=len)
+def test_methods_do_not_say_that_a_weights_model_was_divided(tmp_path, weighted):
+    results = Results(write_results(tmp_path, n=8))
+    for name in weighted:
+        results.records[name]["weights"] = "w"
+    text = methods.paragraph(results)
+    assert ("dividing out" in text) == (len(weighted) < 2)
+    assert ("zero weight" in text) == bool(weighted)
+    assert ("(for normal, by" in text) == (len(weighted) == 1)
+
+
+def test_further_draws_of_the_full_fit_are_not_called_refits(tmp_path):
+    edit(write_results(tmp_path, refit="unreliable"), "criteria.csv", lambda t: t.assign(n_refit=0))
+    text = methods.paragraph(Results(tmp_path))
+    assert "no model was refitted" in text and "bridge" not in text
+
+
+def test_predictions_that_barely_vary_are_drawn_by_row(tmp_path):
+    write_results(tmp_path, n=8)
+    edit(
+        tmp_path,
+        "predictions.csv",
+        lambda t: t.assign(mean_cv=t["mean_cv"].where(t["model"] == "student", 10)),
+    )
+    write_report(tmp_path)
+    drawn = [
+        set(ElementTree.parse(tmp_path / f"figures/predictions-{place}.svg").getroot().itertext())
+        for place in (1, 2)
+    ]
+    by_row = {
+        name: "Row" in texts for name, texts in zip(Results(tmp_path).models, drawn, strict=True)
+    }
+    assert by_row == {"student": False, "normal": True}
+
+
+@pytest.mark.parametrize("refit", ["unreliable", "none"])
+def test_nothing_is_called_exact_that_is_not(tmp_path, refit):
+    text = prose(page_of(write_results(tmp_path, refit=refit)))
+    figures = "".join(path.read_text("utf-8") for path in (tmp_path / "figures").iterdir())
+    assert "exact" not in (text + figures + summary(tmp_path)).lower()
+    assert ("bridge sampling" in text) == (refit == "unreliable")
+    assert ("PSIS is unreliable for 1 of 60 rows" in text) == (refit == "none")
+
+
+@pytest.mark.parametrize("scheme", ["kfold", "group", "future"])
+def test_waic_is_marked_where_it_answers_another_question(tmp_path, scheme):
+    text = prose(page_of(write_results(tmp_path, n=8, scheme=scheme)))
+    for shown in (text, summary(tmp_path)):
+        assert ("not the task that was scored" in shown) == (scheme != "group")
+    assert ("one step ahead" in text) == (scheme == "future")
+
+
+def test_mse_is_never_beside_one_on_another_scale(tmp_path):
+    results = Results(write_results(tmp_path, ["a", "b", "c"], troubled=True))
+    found = {table.title: set(cells(table, "Model")) for table in tables.squared_errors(results)}
+    assert found == {
+        "Mean squared error of weight: lower is better": {"a", "b"},
+        "Mean squared error of log(weight): lower is better": {"c"},
+    }
+
+
+def test_pointwise_differences_match_units_not_positions(tmp_path):
+    write_results(tmp_path)
+    scores = read_table(tmp_path / "pointwise.csv").pivot(index="unit", columns="model")
+    lead = scores["elpd_exact", "student"] - scores["elpd_exact", "normal"]
+    edit(tmp_path, "pointwise.csv", lambda table: table.sample(frac=1, random_state=0))
+    results = Results(tmp_path)
+    assert cells(tables.wins(results), "Rows won") == [str((lead < 0).sum())]
+    assert cells(tables.decisive(results), "Row")[0] == str(lead.abs().idxmax())
+
+
+def test_approximations_are_measured_only_where_there_was_a_refit(tmp_path):
+    table = tables.approximation_errors(Results(write_results(tmp_path, refit="unreliable")))
+    assert cells(table, "Rows") == ["1", "1"]
+    assert cells(table, "Plain refit") == ["−0.25", "−0.25"]
+
+
+def test_the_outlying_group_leads_the_influential_with_its_data(tmp_path):
+    table = tables.influential(Results(write_results(tmp_path, n=8, scheme="group")))
+    weight = read_table(tmp_path / "observations.csv")["weight"].tail(3)
+    assert cells(table, "Group")[0] == "site 7"
+    assert table.remarks[0].startswith(f"3 rows; weight = {weight.min():g} to {weight.max():g};")
+
+
+def test_names_stay_text(tmp_path):
+    names = [*AWKWARD_NAMES, "../up\x1b[31m", "007", "NA"]
+    page = page_of(write_results(tmp_path, names, 8))
+    assert "<script" not in page and "<b>" not in page
+    assert all(name in prose(page) for name in names)
+    drawn = {
+        path.name: list(ElementTree.parse(path).getroot().itertext())
+        for path in (tmp_path / "figures").iterdir()
+    }
+    assert set(AWKWARD_NAMES[:4]) <= set(drawn["pareto-k.svg"])
+    assert all(re.fullmatch(r"[a-z0-9-]+\.svg", name) for name in drawn)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"names": ["alone"], "n": 8, "replicates": False},
+        {"names": ["alone"], "troubled": True},
+        {"names": ["alone"], "impossible": True},
+        {"impossible": True},
+        {"troubled": True},
+        {"troubled": True, "refit": "none"},
+        {"n": 1},
+    ],
+    ids=str,
+)
+def test_thin_and_broken_runs_still_get_a_page(tmp_path, settings):
+    assert_no_raw_values(prose(page_of(write_results(tmp_path, **settings))))
+    assert "nan" not in summary(tmp_path)
+
+
+def test_any_column_may_be_empty(tmp_path):
+    write_results(tmp_path)
+    for name in ("criteria.csv", "pointwise.csv", "predictions.csv", "observations.csv"):
+        keys = ("model", "unit", "row", "n")
+        edit(tmp_path, name, lambda t, k=keys: t.assign(**{c: np.nan for c in t if c not in k}))
+    assert_no_raw_values(prose(page_of(tmp_path)))
+
+
+def test_twenty_models_of_ten_thousand_points_fit_in_five_megabytes(tmp_path):
+    write_report(write_results(tmp_path, [f"m{i}" for i in range(20)], 10_000))
+    assert (tmp_path / "report.html").stat().st_size < 5e6
+
+
+def test_output_is_the_same_in_another_process_and_leaves_nothing_old(tmp_path):
+    first, second = (write_results(tmp_path / name) for name in "ab")
+    (first / "figures").mkdir()
+    (first / "figures" / "pointwise-9.svg").touch()
+    with matplotlib.rc_context({"text.usetex": True, "axes.grid": True}):
+        write_report(first)
+    code = (
+        "import pathlib, sys; from heldout.report.page import write_report;"
+        "write_report(pathlib.Path(sys.argv[1]));"
+        "assert not {'scipy', 'matplotlib.pyplot'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, second], check=True)
+    one, other = (
+        {path.name: path.read_bytes() for path in folder.rglob("*.*")} for folder in (first, second)
+    )
+    assert one == other
+
+
+def test_thinning_keeps_the_outliers():
+    x, y = np.random.default_rng(0).normal(size=(2, 10_000))
+    x[7], y[7] = 3.5, -3.5
+    kept = thinned(x, y)
+    assert len(kept) < 2000
+    assert {7, x.argmin(), x.argmax(), y.argmin(), y.argmax()} <= set(kept)
+
+
+# With few values the curve moves in large steps, so the band holds a little more.
+@pytest.mark.parametrize(("n", "most"), [(30, 0.97), (500, 0.95)])
+def test_the_pit_band_holds_95_percent_of_calibrated_curves(n, most):
+    samples = np.random.default_rng(5).uniform(size=(2000, n))
+    inside = np.mean([pit_curve(pd.Series(sample)).inside for sample in samples])
+    # Three standard errors, of these samples and of the band's own simulation.
+    assert 0.95 - 0.018 < inside < most + 0.018
+    assert not pit_curve(pd.Series(samples[0] ** 3)).inside

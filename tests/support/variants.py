@@ -1,0 +1,188 @@
+"""Many small programs that share one executable.
+
+Each variant is read as a program of its own. It runs as a branch of a program that holds its whole
+family, chosen by the data `variant`, because a compile costs far more than an audit.
+"""
+
+from dataclasses import dataclass
+
+from heldout.cmdstan.stanc import read_source
+from heldout.language.fold_program import derive_fold_program
+from heldout.language.parser import parse_program
+from heldout.language.roles import Roles
+
+
+@dataclass(frozen=True)
+class Family:
+    template: str
+    variants: dict[str, tuple[str, str]]  # the model's statement for point n, and log_lik[n]
+
+    def _text(self, model, log_lik):
+        return self.template.replace("MODEL", model).replace("LOG_LIK", log_lik)
+
+    def program(self, name):
+        model, log_lik = self.variants[name]
+        return self._text(model, f"log_lik[n] = {log_lik};")
+
+    def prepare(self, bench, variant, columns, inputs=None, **settings):
+        inputs = {"variant": list(self.variants).index(variant)} | (inputs or {})
+        return bench.prepare(self.program(variant), columns, inputs=inputs, **settings)
+
+    def sample(self, bench, variant, columns, init="0.5", **settings):
+        prepared = self.prepare(bench, variant, columns, **settings)
+        numbered = list(enumerate(self.variants.values()))
+        path = bench.folder / "family.stan"
+        path.write_text(
+            self._text(
+                "".join(f"if (variant == {i}) {{ {m} }}" for i, (m, _) in numbered),
+                "".join(f"if (variant == {i}) log_lik[n] = {v};" for i, (_, v) in numbered),
+            )
+        )
+        source = read_source(bench.toolchain.stanc, path)
+        roles = Roles(["y"], "log_lik", None, None, "heldout_")
+        fold = derive_fold_program(parse_program(source.text), roles, source.distributions)
+        return bench.sample(prepared, str(fold), init)
+
+    def audit(self, bench, variant, columns, **settings):
+        return bench.audit(self.sample(bench, variant, columns, **settings))
+
+
+def _both(term):
+    return f"target += {term};", term
+
+
+_MU = "a + b * x[n]"
+_FIT, _NORMAL = f"y[n] ~ normal({_MU}, sigma);", f"normal_lpdf(y[n] | {_MU}, sigma)"
+_KEPT, _TAIL = f"normal_lccdf(0 | {_MU}, sigma)", f"normal_lccdf(y[n] | {_MU}, sigma)"
+_CENSORED, _ENTERED = f"(cens[n] ? {_TAIL} : {_NORMAL})", f"normal_lccdf(w[n] | {_MU}, sigma)"
+_AFTER = "normal_lpdf(y[n] | a + b * (n > 1 ? y[n - 1] : 0), sigma)"
+
+REAL = Family(
+    """
+    functions {
+      real positive_normal_lpdf(real y, real mu, real sigma) {
+        return normal_lpdf(y | mu, sigma) - normal_lccdf(0 | mu, sigma);
+      }
+    }
+    data { int N; int variant; vector[N] x; vector[N] y; vector[N] w; array[N] int cens; }
+    parameters { real a; real b; real<lower=0> sigma; }
+    model {
+      a ~ normal(0, 3); b ~ normal(0, 3); sigma ~ lognormal(0, 1);
+      for (n in 1 : N) { MODEL }
+    }
+    generated quantities { vector[N] log_lik; for (n in 1 : N) { LOG_LIK } }
+    """,
+    {
+        "normal": (_FIT, _NORMAL),
+        "other family": (f"y[n] ~ student_t(4, {_MU}, sigma);", _NORMAL),
+        "other family at one point": (_FIT, f"n == 7 ? cauchy_lpdf(y[n] | a, sigma) : {_NORMAL}"),
+        "wrong index": (_FIT, "normal_lpdf(y[n] | a + b * x[1], sigma)"),
+        "wrong response index": (_FIT, f"normal_lpdf(y[max(n, 2)] | {_MU}, sigma)"),
+        "counted twice": (f"{_FIT} if (n == 5) {_FIT}", _NORMAL),
+        "missed weight": (f"target += w[n] * {_NORMAL};", _NORMAL),
+        "carried weight": _both(f"w[n] * {_NORMAL}"),
+        "missed constant": (_FIT, f"-0.5 * square((y[n] - ({_MU})) / sigma) - log(sigma)"),
+        "kernel in the model": (
+            f"target += -0.5 * square((y[n] - ({_MU})) / sigma); target += -log(sigma);",
+            _NORMAL,
+        ),
+        "truncated": (f"{_FIT[:-1]} T[0, ];", f"{_NORMAL} - {_KEPT}"),
+        "truncated by hand": _both(f"{_NORMAL} - {_KEPT}"),
+        "missed T": (f"{_FIT[:-1]} T[0, ];", _NORMAL),
+        "missed truncation by hand": (f"{_FIT} target += -{_KEPT};", _NORMAL),
+        "missed truncation in a function": (f"y[n] ~ positive_normal({_MU}, sigma);", _NORMAL),
+        "truncated in log_lik only": (_FIT, f"{_NORMAL} - {_KEPT}"),
+        "truncated elsewhere": (
+            f"{_FIT[:-1]} T[0, ];",
+            f"{_NORMAL} - normal_lccdf(0.25 | {_MU}, sigma)",
+        ),
+        "late entry": _both(f"{_CENSORED} - {_ENTERED}"),
+        "missed late entry": (f"target += {_CENSORED} - {_ENTERED};", _CENSORED),
+        "uniform": _both("uniform_lpdf(y[n] | 0, 10 * sigma)"),
+        "pareto": _both("pareto_lpdf(y[n] | sigma / 10, exp(a))"),
+        "shifted lognormal": _both("lognormal_lpdf(y[n] - sigma / 10 | a, exp(b))"),
+        "lag": _both(_AFTER),
+        "log inside": _both(f"normal_lpdf(log(y[n]) | {_MU}, sigma)"),
+        "log inside with Jacobian": (
+            f"log(y[n]) ~ normal({_MU}, sigma);",
+            f"normal_lpdf(log(y[n]) | {_MU}, sigma) - log(y[n])",
+        ),
+        "lognormal": _both(f"lognormal_lpdf(y[n] | {_MU}, sigma)"),
+        "censored": _both(_CENSORED),
+        "censored at a limit": _both(f"(cens[n] ? normal_lccdf(3 | {_MU}, sigma) : {_NORMAL})"),
+        "tobit": _both(f"(y[n] <= 0 ? normal_lcdf(0 | {_MU}, sigma) : {_NORMAL})"),
+        "point mass": _both(
+            "(y[n] == 0 ? log_inv_logit(b) : log1m_inv_logit(b) + lognormal_lpdf(y[n] | a, sigma))"
+        ),
+        "survival": _both("cens[n] * 0 + (1 - cens[n]) * a - exp(a) * y[n]"),
+        "not a number": (_FIT, f"n == 4 ? sqrt(-sigma) : {_NORMAL}"),
+        "infinite": (_FIT, f"n == 4 ? negative_infinity() : {_NORMAL}"),
+        "huge": (_FIT, f"n == 4 ? -1e12 : {_NORMAL}"),
+        "throws": (_FIT, f"normal_lpdf(y[n] | {_MU}, n == 4 ? -sigma : sigma)"),
+        "padded": (f"if (n < N) {_FIT}", f"n < N ? {_NORMAL} : 0"),
+        "padded with a number": (f"if (n < N) {_FIT}", f"n < N ? {_NORMAL} : 99"),
+    },
+)
+
+_POISSON, _RATE = f"poisson_log_lpmf(y[n] | {_MU})", f"exp({_MU})"
+_POSITIVE = f"log(1 - exp(-{_RATE}))"
+
+COUNT = Family(
+    """
+    data { int N; int variant; vector[N] x; array[N] int y; vector[N] w; array[N] int cens; }
+    parameters { real a; real b; }
+    model { a ~ normal(0, 3); b ~ normal(0, 3); for (n in 1 : N) { MODEL } }
+    generated quantities { vector[N] log_lik; for (n in 1 : N) { LOG_LIK } }
+    """,
+    {
+        "poisson": (f"y[n] ~ poisson_log({_MU});", _POISSON),
+        "logistic": _both(f"bernoulli_logit_lpmf(y[n] | {_MU})"),
+        "normal": _both(f"normal_lpdf(y[n] | {_MU}, 2)"),
+        "unidentified": _both("poisson_log_lpmf(y[n] | a + b)"),
+        "forgotten exposure": (f"y[n] ~ poisson_log({_MU} + log(w[n]));", _POISSON),
+        "missed constant": (f"y[n] ~ poisson_log({_MU});", f"y[n] * ({_MU}) - {_RATE}"),
+        "kernel in both": _both(f"y[n] * ({_MU}) - {_RATE}"),
+        "written out": _both(f"y[n] * ({_MU}) - {_RATE} - lgamma(y[n] + 1)"),
+        "logistic written out": _both(f"y[n] * ({_MU}) - log1p_exp({_MU})"),
+        "zero-truncated": _both(f"{_POISSON} - {_POSITIVE}"),
+        "missed T": (f"y[n] ~ poisson({_RATE}) T[1, ];", _POISSON),
+        "missed truncation by hand": (f"target += {_POISSON} - {_POSITIVE};", _POISSON),
+        "zero-inflated": _both(
+            "(y[n] == 0 ? log_sum_exp(log_inv_logit(b), log1m_inv_logit(b) - exp(a))"
+            " : log1m_inv_logit(b) + poisson_log_lpmf(y[n] | a))"
+        ),
+        "censored": _both(f"(cens[n] ? poisson_lccdf(y[n] | {_RATE}) : {_POISSON})"),
+    },
+)
+
+# The noise scale is known and the prior is normal, so the leak has a closed form.
+SUMMARIES = Family(
+    """
+    data { int N; int variant; vector[N] x; vector[N] y; real sigma; real width; }
+    parameters { real a; }
+    model { MODEL }
+    generated quantities { vector[N] log_lik; for (n in 1 : N) { LOG_LIK } }
+    """,
+    {
+        "prior on the mean": (
+            "a ~ normal(mean(y), width); y ~ normal(a, sigma);",
+            "normal_lpdf(y[n] | a, sigma)",
+        ),
+        "prior on the sd": (
+            "a ~ normal(log(sd(y)), width); y ~ normal(0, exp(a));",
+            "normal_lpdf(y[n] | 0, exp(a))",
+        ),
+        "centred": (
+            "a ~ normal(0, width); y ~ normal(mean(y) + a, sigma);",
+            "normal_lpdf(y[n] | mean(y) + a, sigma)",
+        ),
+        "sufficient statistic": (
+            "a ~ normal(0, width); mean(y) ~ normal(a, sigma / sqrt(N));",
+            "normal_lpdf(y[n] | a, sigma)",
+        ),
+        "prior from the inputs": (
+            "a ~ normal(sigma, width); y ~ normal(a, 1);",
+            "normal_lpdf(y[n] | a, 1)",
+        ),
+    },
+)

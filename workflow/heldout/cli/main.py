@@ -1,0 +1,58 @@
+"""The `heldout` command. Each subcommand imports what it needs, so that `--help` is instant."""
+
+import argparse
+import gc
+import importlib
+import sys
+
+from heldout.core.errors import HeldoutError
+
+EXAMPLES = ("stackloss", "overfitting", "known-truth", "coin")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="heldout", description="Compare Stan programs by exact cross-validation."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    init = commands.add_parser("init", help="write a runnable example")
+    init.add_argument("directory", nargs="?", default=".", metavar="DIR")
+    init.add_argument("--example", choices=EXAMPLES, default=EXAMPLES[0])
+    check = commands.add_parser(
+        "check", help="validate the config, programs and data; count the jobs"
+    )
+    check.add_argument("--configfile", default=None, metavar="FILE")
+    check.add_argument("--directory", "-d", default=".", metavar="DIR")
+    commands.add_parser(
+        "run",
+        help="run the workflow; all flags go to Snakemake",
+        usage="heldout run [SNAKEMAKE FLAGS]",
+        description="Run the workflow on config.yaml, on all cores unless told otherwise. Flags "
+        "such as --cores 4, -n, --keep-going, --configfile FILE and --profile slurm go to "
+        "Snakemake.",
+        allow_abbrev=False,
+    )
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(argv)
+    if rest and arguments.command != "run":
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    arguments.flags = rest
+    try:
+        return importlib.import_module(f"heldout.cli.{arguments.command}").main(arguments)
+    except (HeldoutError, OSError) as error:
+        print(f"heldout error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def program() -> None:
+    """`main` in a process of its own, where collecting garbage less often saves a fifth."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

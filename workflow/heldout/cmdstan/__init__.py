@@ -1,0 +1,1 @@
+"""The toolchain: compiling programs, running them and reading their draws."""

@@ -1,0 +1,102 @@
+"""Executables, cached by the program's text and the toolchain."""
+
+import os
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from heldout.cmdstan.toolchain import Toolchain, cache_folder
+from heldout.core.errors import HeldoutError
+from heldout.core.files import digest, replacing
+from heldout.refit.runner import PARTIAL_PREFIX, Scratch
+
+_HEADER = "stan/model/model_header.hpp"
+# Do the headers' own templates once. A copied cache has new file times, and must still work.
+_CLANG_HEADER_FLAGS = ["-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
+# By default Clang calls a constructor for each element of a vector, and samples a third slower.
+_CLANG_FLAGS = ["-mllvm", "-inline-threshold=1000"]
+
+
+def _build_folder(toolchain: Toolchain) -> Path:
+    return cache_folder() / "builds" / digest(asdict(toolchain))
+
+
+def executable_path(toolchain: Toolchain, program: str) -> Path:
+    return _build_folder(toolchain) / digest(program) / "model"
+
+
+def compile_program(toolchain: Toolchain, program: str) -> Path:
+    def build(target: Path) -> None:
+        with Scratch() as scratch:
+            shared = _compile_command(toolchain, scratch)
+            source, cpp, code = (Path(scratch, f"model.{end}") for end in ("stan", "hpp", "o"))
+            source.write_text(program, encoding="utf-8")
+            stanc = [toolchain.stanc, *toolchain.stanc_flags, "--filename-in-msg=program"]
+            _run(toolchain, [*stanc, f"--o={cpp}", source], scratch)
+            _run(toolchain, [*shared, "-x", "c++", cpp, "-o", code], scratch)
+            objects = [code, _main_object(toolchain), *toolchain.libraries]
+            _run(toolchain, [*toolchain.link, *objects, "-o", target], scratch)
+
+    return _once(executable_path(toolchain, program), build)
+
+
+def _compile_command(toolchain: Toolchain, scratch: str) -> list[str]:
+    """With a precompiled header, which halves a compile. GCC and Clang both find X.gch beside X."""
+    # Clang refuses a header that another version built, so an upgraded compiler gets its own.
+    compiler = _run(toolchain, [toolchain.compile[0], "--version"], scratch)
+    is_clang = "clang" in compiler
+    command = toolchain.compile + _CLANG_FLAGS * is_clang
+    header = _build_folder(toolchain) / f"header-{digest(compiler)}" / "stan.hpp"
+    compiled = header.with_name("stan.hpp.gch")
+
+    def build(target: Path) -> None:
+        header.write_text(f"#include <{_HEADER}>\n")
+        flags = _CLANG_HEADER_FLAGS * is_clang
+        _run(toolchain, [*command, *flags, "-x", "c++-header", header, "-o", target], scratch)
+
+    with suppress(HeldoutError):  # it takes up to 1 GB; where there is no room, do without
+        _once(compiled, build)
+    return command + ["-include", str(header)] * compiled.exists()
+
+
+def _main_object(toolchain: Toolchain) -> Path:
+    def build(target: Path) -> None:
+        with Scratch() as scratch:
+            _run(toolchain, [*toolchain.compile, "src/cmdstan/main.cpp", "-o", target], scratch)
+
+    built = Path(toolchain.home, toolchain.main_object)
+    return built if built.exists() else _once(_build_folder(toolchain) / "main" / "main.o", build)
+
+
+def _once(path: Path, build: Callable[[Path], None]) -> Path:
+    """Build a file of the cache unless it is there, or another process is building it."""
+    if path.exists():
+        return path
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name("lock")):
+        if not path.exists():
+            for left_by_a_kill in path.parent.glob(f"{PARTIAL_PREFIX}*"):
+                left_by_a_kill.unlink()
+            with replacing(path) as partial:
+                build(partial)
+    return path
+
+
+def _run(toolchain: Toolchain, command: list[Any], scratch: str) -> str:
+    environment = {**os.environ, "TMPDIR": scratch}
+    done = subprocess.run(
+        command, cwd=toolchain.home, env=environment, capture_output=True, text=True
+    )
+    print(*command, done.stdout, done.stderr)
+    if done.returncode:
+        errors = [line[:400] for line in done.stderr.splitlines() if "error" in line.lower()]
+        messages = "\n".join(errors[:4]) or done.stderr[-800:]
+        raise HeldoutError(
+            f"compiling failed:\n{messages}\nIt needs 3 GB of memory, and room in {cache_folder()}."
+        )
+    return done.stdout

@@ -1,0 +1,110 @@
+"""Evaluate the fold program at given draws, on the user's data or on changed data."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from heldout.cmdstan.draws import StanCsv, read_stan_csv
+from heldout.language.roles import Roles, control_data, ordering_data
+from heldout.refit.runner import RunError, call, scratch_root
+
+
+def fold_data(data: Mapping[str, Any], roles: Roles) -> dict[str, Any]:
+    """The user's data under the names that the fold program reads."""
+    values = dict(data) | {roles.frozen(name): data[name] for name in roles.response}
+    if roles.weights:
+        values[roles.given_weights] = values.pop(roles.weights)
+    return values
+
+
+def json_members(values: Mapping[str, Any]) -> str:
+    """A JSON object without its braces, so that parts can be joined."""
+    return json.dumps(values, separators=(",", ":"), default=lambda array: array.tolist())[1:-1]
+
+
+class Evaluator:
+    def __init__(
+        self, executable: str, data: Mapping[str, Any], roles: Roles, seed: int, scratch: str
+    ) -> None:
+        self.executable, self.roles, self.seed, self.scratch = executable, roles, seed, scratch
+        self.members = {k: json_members({k: v}) for k, v in fold_data(data, roles).items()}
+        self.console = ""
+        self.calls = 0
+        self.names: list[str] = []
+        self.draws = np.empty((0, 0))
+
+    def at(self, names: list[str], draws: np.ndarray) -> None:
+        """Choose the parameter values, as (draws, columns)."""
+        self.names, self.draws = names, draws
+        rows = [names, *(map(repr, row) for row in draws.tolist())]
+        Path(self.scratch, "draws.csv").write_text("".join(",".join(r) + "\n" for r in rows))
+
+    def run(
+        self, method: Sequence[str], changes: Mapping[str, Any], *more: str, strict: bool = True
+    ) -> StanCsv | None:
+        """CmdStan's output, or None if the program rejects the data or the draws."""
+        members = self.members | {key: json_members({key: value}) for key, value in changes.items()}
+        data, output = Path(self.scratch, "data.json"), Path(self.scratch, "output.csv")
+        data.write_text("{" + ",".join(members.values()) + "}")
+        output.unlink(missing_ok=True)
+        arguments = [*method, "data", f"file={data}", "random", f"seed={self.seed}"]
+        arguments += ["output", f"file={output}", "sig_figs=17", "refresh=0", *more]
+        code, console = call(self.executable, arguments, self.scratch)
+        self.console = console.decode(errors="replace")
+        self.calls += 1
+        if code == -9:
+            raise RunError("CmdStan was killed, perhaps for lack of memory.")
+        if code and (strict or not output.exists()):
+            return None
+        try:
+            return read_stan_csv(output)
+        except ValueError:
+            raise _cut_short() from None
+
+    def _each_draw(self, method: Sequence[str], changes: Mapping[str, Any]) -> np.ndarray | None:
+        csv = self.run(method, changes)
+        if csv is not None and len(csv.values) != len(self.draws):
+            raise _cut_short()
+        return None if csv is None else csv.values
+
+    def holding(
+        self, entries: Sequence[int], weight: float = 1.0, **switches: bool
+    ) -> dict[str, Any]:
+        """The data that take these entries out by `weight`."""
+        spans = (0, len(entries), 0, len(entries), 0, 0, 0, 0)
+        prefix = self.roles.prefix
+        return ordering_data(prefix, entries, []) | control_data(prefix, spans, weight, **switches)
+
+    def log_lik(self, entries: Sequence[int], changes: Mapping[str, Any]) -> np.ndarray:
+        """(draws, entries); NaN at a draw where Stan throws."""
+        prefix = self.roles.prefix
+        shown = ordering_data(prefix, entries, []) | control_data(
+            prefix, (0, 0, 0, 0, 0, len(entries), 0, 0)
+        )
+        method = ["generate_quantities", f"fitted_params={self.scratch}/draws.csv"]
+        values = self._each_draw(method, {**shown, **changes})
+        if values is None:
+            return np.full((len(self.draws), len(entries)), np.nan)
+        return values[:, -len(entries) :]
+
+    def log_prob(self, changes: Mapping[str, Any], jacobian: bool) -> np.ndarray | None:
+        """(draws, 1 + unconstrained parameters): the target, then its gradient."""
+        method = [
+            "log_prob",
+            f"constrained_params={self.scratch}/draws.csv",
+            f"jacobian={int(jacobian)}",
+        ]
+        return self._each_draw(method, {**self.holding([]), **changes})
+
+    def target(self, changes: Mapping[str, Any]) -> np.ndarray:
+        """The target on the constrained scale, with its constants; NaN if Stan throws."""
+        constants = {f"{self.roles.prefix}with_constants": 1}
+        values = self.log_prob({**changes, **constants}, jacobian=False)
+        return np.full(len(self.draws), np.nan) if values is None else values[:, 0]
+
+
+def _cut_short() -> RunError:
+    return RunError(f"CmdStan's output is cut short. Is the disk of {scratch_root()} full?")

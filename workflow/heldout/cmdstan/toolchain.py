@@ -1,0 +1,174 @@
+"""The user's CmdStan, or a pinned one with its compiler from conda-forge."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+
+from heldout.core.errors import HeldoutError
+from heldout.core.files import read_json, write_json
+
+PINNED_VERSION = "2.39.0"
+# Clang builds a Stan program in under half of GCC's time. On macOS, CmdStan brings its own.
+_CLANG_VERSION = "20"
+OLDEST_VERSION = (2, 37)  # cmdstanpy 2 runs nothing older
+_MAKE_VARIABLES = (
+    *("COMPILE.cpp", "CXXFLAGS_PROGRAM", "LINK.cpp", "LDLIBS", "CMDSTAN_MAIN_O"),
+    *("SUNDIALS_TARGETS", "MPI_TARGETS", "TBB_TARGETS", "STANCFLAGS"),
+)
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("HELDOUT_CACHE") or platformdirs.user_cache_dir("heldout")
+    return Path(chosen).expanduser().absolute()
+
+
+def _prefix() -> Path:
+    return cache_folder() / f"cmdstan-{PINNED_VERSION}-clang{_CLANG_VERSION}"
+
+
+def cmdstan_home() -> Path:
+    own = os.environ.get("CMDSTAN")
+    return Path(own).expanduser().absolute() if own else _prefix() / "bin" / "cmdstan"
+
+
+def cmdstan_version(home: Path) -> str | None:
+    makefile = home / "makefile"
+    text = makefile.read_bytes() if makefile.is_file() else b""
+    found = re.search(rb"^CMDSTAN_VERSION := (\S+)", text, re.MULTILINE)
+    return found[1].decode() if found else None
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """CmdStan's own build commands, read once so that nothing is ever written to its folder."""
+
+    home: str
+    version: str
+    compile: list[str]
+    link: list[str]
+    main_object: str
+    libraries: list[str]
+    stanc_flags: list[str]
+
+    @property
+    def stanc(self) -> Path:
+        return Path(self.home, "bin", "stanc")
+
+    def is_current(self) -> bool:
+        home = cmdstan_home()
+        return self.home == str(home) and self.version == cmdstan_version(home)
+
+    def save(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**read_json(path))
+
+
+def ensure_toolchain() -> Toolchain:
+    home = cmdstan_home()
+    if os.environ.get("CMDSTAN"):
+        return _describe(home, _conda_prefix_of(home))
+    from filelock import FileLock
+
+    prefix = _prefix()
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    record = prefix.with_name(f"{prefix.name}.installed")
+    with FileLock(prefix.with_name(f"{prefix.name}.lock")):
+        if not (record.exists() and home.exists()):
+            record.unlink(missing_ok=True)
+            _install(prefix)
+            record.touch()
+    return _describe(home, prefix)
+
+
+def _install(prefix: Path) -> None:
+    import asyncio
+
+    import rattler
+
+    async def solve_and_install() -> None:
+        machine = rattler.VirtualPackage.detect()
+        wanted = [f"cmdstan =={PINNED_VERSION}"]
+        if sys.platform == "linux":
+            wanted.append(f"clangxx {_CLANG_VERSION}.*")
+        packages = await rattler.solve(["conda-forge"], wanted, virtual_packages=machine)
+        await rattler.install(packages, prefix, show_progress=False)
+
+    shutil.rmtree(prefix, ignore_errors=True)
+    try:
+        asyncio.run(solve_and_install())
+    except Exception as error:  # rattler's exceptions share no narrower base
+        raise HeldoutError(
+            f"CmdStan {PINNED_VERSION} could not be installed from conda-forge: {error}\n"
+            "Check the network and the free space, or set CMDSTAN to a CmdStan of your own."
+        ) from None
+
+
+def _conda_prefix_of(home: Path) -> Path | None:
+    prefix = home.parent.parent
+    return prefix if (prefix / "conda-meta").is_dir() else None
+
+
+def _describe(home: Path, conda_prefix: Path | None) -> Toolchain:
+    version = cmdstan_version(home)
+    fix = "Unset CMDSTAN to have one installed."
+    if version is None or not (home / "bin" / "stanc").exists():
+        raise HeldoutError(f"{home} is not a built CmdStan: run `make build` there. {fix}")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_VERSION:
+        oldest = ".".join(map(str, OLDEST_VERSION))
+        raise HeldoutError(f"CmdStan {version} in {home} is older than {oldest}. {fix}")
+    words = _make_variables(home, conda_prefix)
+    libraries = words["SUNDIALS_TARGETS"] + words["MPI_TARGETS"] + words["TBB_TARGETS"]
+    if not all((home / library).exists() for library in libraries):
+        raise HeldoutError(f"CmdStan in {home} lacks its libraries: run `make build` there. {fix}")
+    link = words["LINK.cpp"] + ([f"-Wl,-rpath,{conda_prefix}/lib"] if conda_prefix else [])
+    return Toolchain(
+        home=str(home),
+        version=version,
+        compile=words["COMPILE.cpp"] + words["CXXFLAGS_PROGRAM"],
+        link=[word for word in link if word != "-Wl,-rpath,../../lib"],
+        main_object=words["CMDSTAN_MAIN_O"][0],
+        libraries=words["LDLIBS"] + libraries,
+        stanc_flags=words["STANCFLAGS"],
+    )
+
+
+def _make_variables(home: Path, conda_prefix: Path | None) -> dict[str, list[str]]:
+    environment, command = dict(os.environ), ["make", "PRECOMPILED_HEADERS=false"]
+    for name in ("MAKEFLAGS", "MFLAGS"):
+        environment.pop(name, None)
+    if conda_prefix:
+        # Relative paths, because make cannot carry a space in the cache's path.
+        command += ["TBB_INC=../../include", "TBB_LIB=../../lib"]
+        for pattern in ("*-conda-*-c++", "clang++"):
+            command += [f"CXX=../{found.name}" for found in conda_prefix.glob(f"bin/{pattern}")]
+        kept = ("PATH", "HOME", "SDKROOT")
+        environment = {name: environment[name] for name in kept if name in environment}
+        environment["PATH"] = f"{conda_prefix}/bin{os.pathsep}{environment.get('PATH', '')}"
+    recipe = "heldout:\n\t@:" + "".join(f"$(info >$({name}))" for name in _MAKE_VARIABLES)
+    done = subprocess.run(
+        [*command, "-f", "makefile", "-f", "-", "heldout"],
+        input=recipe,
+        cwd=home,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise HeldoutError(f"CmdStan's makefile in {home} failed:\n{done.stderr}")
+    lines = [line[1:] for line in done.stdout.splitlines() if line.startswith(">")]
+    # An executable may run on a cluster's node with another CPU than this one.
+    return {
+        name: [word for word in shlex.split(line) if not word.endswith("=native")]
+        for name, line in zip(_MAKE_VARIABLES, lines, strict=True)
+    }

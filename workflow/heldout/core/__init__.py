@@ -1,0 +1,1 @@
+"""Errors, limits, whole files and scratch folders."""

@@ -1,0 +1,141 @@
+"""Read workbooks, Parquet and JSON. Their libraries are slow to import, so each loads on use."""
+
+import json
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from heldout.core.errors import HeldoutError
+from heldout.data.cells import Column, is_number, typed_columns
+from heldout.data.delimited import read_delimited, read_text
+from heldout.data.layout import MAX_TITLE_LINES, Line, Sheet, check_size, filled_lines
+
+PARQUET = (".parquet", ".pq")
+_WORKBOOKS = (".xlsx", ".xlsm")
+_UNREAD = (".xls", ".ods", ".rds", ".rda", ".rdata", ".dta", ".sav", ".feather", ".gz", ".zip")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Put the file's name before whatever goes wrong."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise HeldoutError(f"Cannot find {path}. Paths are relative to the config file.") from None
+    except OSError as error:
+        raise HeldoutError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except HeldoutError as error:
+        raise HeldoutError(f"Cannot read {path}: {error}") from None
+
+
+def read_sheet(path: Path) -> Sheet:
+    suffix = path.suffix.lower()
+    if suffix in _UNREAD:
+        raise HeldoutError(f"{suffix} files are not read. Save it as CSV, xlsx or Parquet.")
+    return _read_workbook(path) if suffix in _WORKBOOKS else read_delimited(path)
+
+
+def _cell(value: Any) -> str:
+    """Python's text for a float gives back the same float, and for a date is ISO 8601."""
+    return "" if value is None else str(value).strip()
+
+
+def _read_workbook(path: Path) -> Sheet:
+    import openpyxl
+
+    with path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # about styles, which are not read
+        try:
+            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
+                lines = filled_lines(_sheet_lines(_data_sheet(book)))
+        except HeldoutError:
+            raise
+        except Exception as error:  # openpyxl passes on whatever zipfile or the XML parser raises
+            raise HeldoutError(f"it is not a sound xlsx file ({error}). Save it again.") from None
+    left = min(next(i for i, cell in enumerate(line.cells) if cell) for line in lines)
+    width = max(len(line.cells) for line in lines)
+    return Sheet([Line(n, (cells + [""] * (width - len(cells)))[left:]) for n, cells in lines])
+
+
+def _sheet_lines(sheet: Any) -> Iterator[Line]:
+    sheet.reset_dimensions()  # some writers record a wrong extent, which would cut rows off
+    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        if any(cells := [_cell(value) for value in row]):
+            yield Line(number, cells)
+
+
+def _data_sheet(book: Any) -> Any:
+    """The first visible sheet with rows of numbers, unless another starts the same way."""
+    tops = [
+        (sheet, top)
+        for sheet in book.worksheets
+        if sheet.sheet_state == "visible"
+        and (top := [line.cells for line in islice(_sheet_lines(sheet), 2 * MAX_TITLE_LINES)])
+    ]
+    if not tops:
+        raise HeldoutError("it is empty.")
+    chosen, start = max(tops, key=lambda pair: sum(any(map(is_number, c)) for c in pair[1]) > 1)
+    for other, top in tops:
+        if other is not chosen and top[0] == start[0]:
+            raise HeldoutError(
+                f"the sheets '{chosen.title}' and '{other.title}' seem to have the same columns. "
+                "Hide or delete the one that is not wanted."
+            )
+    return chosen
+
+
+def read_parquet(path: Path) -> dict[str, Column]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with path.open("rb") as file:
+        try:
+            source = pq.ParquetFile(file)
+            check_size(source.metadata.num_rows)
+            table = source.read(use_threads=False)
+        except pa.ArrowException as error:
+            raise HeldoutError(f"it is not a sound Parquet file ({error}).") from None
+    if not table.num_rows:
+        raise HeldoutError("it has no data rows.")
+    columns: dict[str, Column] = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        name = name.strip()
+        if name in columns or pa.types.is_nested(column.type):
+            fault = "is not a single column of numbers or text. Rename or flatten it"
+            columns[name] = Column(np.full(len(column), "?", dtype=object), fault, fault)
+        elif pa.types.is_floating(column.type):
+            columns[name] = Column(column.to_numpy().astype(float))
+        elif name != "__index_level_0__":
+            cells = [_cell(value) for value in column.to_pylist()]
+            columns |= typed_columns({name: cells}, range(1, len(cells) + 1), "row")
+    return columns
+
+
+def read_json(path: Path) -> Any:
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if found.setdefault(key, value) is not value:
+                raise HeldoutError(f"the key '{key}' appears twice. Keep one.")
+        return found
+
+    try:
+        return json.loads(read_text(path), object_pairs_hook=unique)
+    except json.JSONDecodeError as error:
+        raise HeldoutError(f"line {error.lineno} is not valid JSON ({error.msg}).") from None
+
+
+def json_columns(data: dict[str, Any]) -> dict[str, Column]:
+    """The keys that hold a flat list."""
+    columns: dict[str, Column] = {}
+    for key, items in data.items():
+        if isinstance(items, list) and not any(isinstance(item, list | dict) for item in items):
+            check_size(len(items))
+            cells = [_cell(item) for item in items]
+            columns |= typed_columns({key: cells}, range(1, len(cells) + 1), "entry")
+    return columns

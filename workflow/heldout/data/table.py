@@ -1,0 +1,131 @@
+"""The user's data file as named columns."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from heldout.core.errors import HeldoutError, listing
+from heldout.data import names
+
+
+@dataclass(frozen=True)
+class Table:
+    """Numbers are float64 with NaN for missing; text is an object array with None.
+
+    `rows` numbers the data rows of the file from 1. It is empty for Stan JSON, whose flat lists
+    are the columns. `faults` and `clashes` hold, by column, why it cannot serve as values or as
+    labels; they are raised on use, so that a fault in an unused column stops nothing.
+    """
+
+    path: Path
+    columns: dict[str, np.ndarray]
+    rows: np.ndarray
+    json: dict[str, Any] | None = None
+    faults: dict[str, str] = field(default_factory=dict)
+    clashes: dict[str, str] = field(default_factory=dict)
+
+    def resolve(self, name: str) -> str | None:
+        """The header that is `name`, or the only one that differs just in case or punctuation."""
+        found = names.matches(name, self.columns)
+        return found[0] if len(found) == 1 else None
+
+    def header(self, name: str) -> str:
+        """As `resolve`, but a name that matches nothing is an error."""
+        found = names.matches(name, self.columns)
+        if len(found) > 1:
+            raise HeldoutError(
+                f"'{name}' could be any of the columns {listing(found)} in {self.path.name}. "
+                "Spell it exactly."
+            )
+        if not found:
+            advice = names.suggestion(name, self.columns, "columns")
+            raise HeldoutError(f"{self.path.name} has no column '{name}'. {advice}")
+        return found[0]
+
+    def column(self, name: str) -> np.ndarray:
+        return self._unless(self.faults, name)
+
+    def categories(self, name: str) -> np.ndarray:
+        """A complete column that is only told apart, so it may mix numbers and words."""
+        values = self._unless(self.clashes, name)
+        self.require_complete(name)
+        return values
+
+    def labels(self, name: str) -> list[str]:
+        return [label(value) for value in self.categories(name).tolist()]
+
+    def without(self, rows: Collection[int]) -> Table:
+        if self.json is not None:
+            return self
+        keep = ~np.isin(self.rows, list(rows))
+        columns = {name: values[keep] for name, values in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[keep])
+
+    def missing(self, name: str) -> np.ndarray:
+        """Whether each entry of the column is missing."""
+        values = self.columns[self.header(name)]
+        if values.dtype == object:
+            return np.array([value is None for value in values], dtype=bool)
+        return np.isnan(values)
+
+    def require_complete(self, name: str) -> None:
+        if (missing := self.missing(name)).any():
+            fix = ", or set `missing: drop` to leave those rows out of every model"
+            raise HeldoutError(
+                f"Column '{self.header(name)}' of {self.path.name} has no value in "
+                f"{self.where(missing)}. Fill in the values{fix if self.json is None else ''}."
+            )
+
+    def where(self, marked: np.ndarray) -> str:
+        """The marked entries, as "rows 3, 7"."""
+        rows = self.rows[marked] if self.json is None else np.flatnonzero(marked) + 1
+        return f"row{'s' * (len(rows) > 1)} {listing(rows)}"
+
+    def _unless(self, problems: dict[str, str], name: str) -> np.ndarray:
+        header = self.header(name)
+        if header in problems:
+            raise HeldoutError(f"Column '{header}' of {self.path.name} {problems[header]}.")
+        return self.columns[header]
+
+
+def label(value: str | float) -> str:
+    """A value as the user would write it.
+
+    >>> label(308.0), label(0.1), label("Aitkin")
+    ('308', '0.1', 'Aitkin')
+    """
+    return value if isinstance(value, str) else repr(float(value) + 0.0).removesuffix(".0")
+
+
+def read_table(path: Path) -> Table:
+    """Read delimited text, an xlsx workbook, Parquet or Stan JSON, by the file's extension."""
+    # Imported here so that a job which only evaluates expressions starts quickly.
+    from heldout.data import formats, layout
+
+    data = None
+    with formats.reading(path):
+        if path.suffix.lower() == ".json":
+            data = formats.read_json(path)
+            if not isinstance(data, dict):
+                raise HeldoutError('Stan JSON is one object, such as {"N": 2, "y": [1.5, 2]}.')
+            found = formats.json_columns(data)
+        elif path.suffix.lower() in formats.PARQUET:
+            found = formats.read_parquet(path)
+        else:
+            found = layout.named_columns(formats.read_sheet(path))
+    found = {unicodedata.normalize("NFC", name): column for name, column in found.items()}
+    count = 0 if data is not None else max((len(c.values) for c in found.values()), default=0)
+    return Table(
+        path,
+        {name: column.values for name, column in found.items()},
+        np.arange(1, count + 1),
+        data,
+        {name: column.fault for name, column in found.items() if column.fault},
+        {name: column.clash for name, column in found.items() if column.clash},
+    )

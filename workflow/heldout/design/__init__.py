@@ -1,0 +1,1 @@
+"""Rows, points, units and folds: what is held out, and what is scored."""

@@ -1,0 +1,1 @@
+"""The full fit, and all that it alone tells."""

@@ -1,0 +1,1 @@
+"""The Snakemake rules, and the thin steps that they run."""

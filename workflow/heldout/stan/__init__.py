@@ -1,1 +1,0 @@
-"""The toolchain, program text, the fold program, and running CmdStan."""

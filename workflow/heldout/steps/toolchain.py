@@ -1,9 +1,0 @@
-from heldout.stan.toolchain import ensure_toolchain
-from heldout.steps import Job
-
-
-def run(job: Job) -> None:
-    job.withdraw_results()
-    toolchain = ensure_toolchain()
-    print(toolchain)
-    toolchain.save(job.project.toolchain)

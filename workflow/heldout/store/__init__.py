@@ -1,0 +1,1 @@
+"""Finished draws, kept by content."""
