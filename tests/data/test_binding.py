@@ -1,6 +1,8 @@
 """A data block, a table and `inputs` give Stan's data, or a message naming the variable."""
 
+import hashlib
 import json
+from pathlib import Path
 
 import pytest
 
@@ -153,7 +155,7 @@ def test_matrix_from_a_file(bound, tmp_path, name):
     (tmp_path / name).write_text(MATRIX_FILES[name])
     result = bound("int A; int B; matrix[A, B] W;", {"W": {"file": name}})
     assert result.values == {"A": 2, "B": 2, "W": [[5, 0.5], [2, 3]]}
-    assert result.files == [tmp_path / name]
+    assert list(result.files) == [tmp_path / name]
     assert result.expressions == {}
 
 
@@ -177,6 +179,23 @@ def test_doubtful_matrix_files(bound, tmp_path, content, message):
     (tmp_path / "w.csv").write_text(content)
     with pytest.raises(HeldoutError, match=message):
         bound("int A; int B; matrix[A, B] W;", {"W": {"file": "w.csv"}})
+
+
+def test_digests_are_of_the_bytes_that_were_parsed(tmp_path, monkeypatch):
+    def read_while_saved(path):
+        content = read(path)
+        path.write_text("y\n8\n9\n")
+        return content
+
+    read, saved = Path.read_bytes, b"y\n1\n2\n"
+    for name in ("data.csv", "u.csv"):
+        (tmp_path / name).write_bytes(saved)
+    monkeypatch.setattr(Path, "read_bytes", read_while_saved)
+    table = read_table(tmp_path / "data.csv")
+    inputs = {"u": {"file": "u.csv"}, "v": {"file": "u.csv"}}
+    result = bind(declared(Y + "vector[N] u; vector[N] v;"), inputs, table, tmp_path)
+    assert result.values == {"N": 2, "y": [1, 2], "u": [1, 2], "v": [1, 2]}
+    assert table.sha256 == result.files[tmp_path / "u.csv"] == hashlib.sha256(saved).hexdigest()
 
 
 def test_stan_json(bound):

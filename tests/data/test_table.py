@@ -238,7 +238,7 @@ def test_row_limit(read, monkeypatch):
 def test_text_tables_need_no_heavy_library(tmp_path):
     (tmp_path / "a.csv").write_text("y\n1\n")
     script = (
-        "import pathlib, sys, heldout.inputs.binding, heldout.inputs.dates, heldout.inputs.table;"
+        "import pathlib, sys, heldout.data.binding, heldout.data.dates, heldout.data.table;"
         "heldout.data.table.read_table(pathlib.Path('a.csv'));"
         "assert not {'pandas', 'openpyxl', 'pyarrow'} & set(sys.modules)"
     )

@@ -10,19 +10,18 @@ from heldout.data import formats, layout
 from heldout.data.cells import MISSING, Column, is_number, typed_columns
 
 
-def read_array(path: Path, variable: str) -> Any:
+def read_array(path: Path, content: bytes, variable: str) -> Any:
     """A table's numbers as a matrix, or a JSON value (the key `variable`, if there is one)."""
-    with formats.reading(path):
-        if path.suffix.lower() == ".json":
-            data = formats.read_json(path)
-            if not isinstance(data, dict) or "1" in data:  # Stan writes a tuple as {"1": ...}
-                return data
-            if variable not in data and len(data) != 1:
-                raise HeldoutError(f"it has no key '{variable}'.")
-            return data.get(variable, next(iter(data.values())))
-        if path.suffix.lower() in formats.PARQUET:
-            return _matrix(formats.read_parquet(path))
-        return _matrix(_columns(formats.read_sheet(path)))
+    if path.suffix.lower() == ".json":
+        data = formats.read_json(content)
+        if not isinstance(data, dict) or "1" in data:  # Stan writes a tuple as {"1": ...}
+            return data
+        if variable not in data and len(data) != 1:
+            raise HeldoutError(f"it has no key '{variable}'.")
+        return data.get(variable, next(iter(data.values())))
+    if path.suffix.lower() in formats.PARQUET:
+        return _matrix(formats.read_parquet(content))
+    return _matrix(_columns(formats.read_sheet(path, content)))
 
 
 def _columns(sheet: layout.Sheet) -> dict[str, Column]:

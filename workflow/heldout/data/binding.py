@@ -1,5 +1,6 @@
 """Fill the data block of a Stan program from a table and a model's `inputs`."""
 
+import hashlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ class Bound:
 
     values: dict[str, Any]
     expressions: dict[str, list[str]]
-    files: list[Path]
+    files: dict[Path, str]  # the SHA-256 of the bytes that were parsed
 
 
 def bind(
@@ -43,14 +44,17 @@ def bind(
     if table.json is None and not len(table.rows):
         raise HeldoutError(f"No row of {table.path.name} is left to fit.")
     found: dict[str, Source] = {}
+    files: dict[Path, bytes] = {}
     for name, declared in declarations.items():
         with _about(declared):
             if name in inputs:
-                found[name] = sources.from_entry(name, inputs[name], declared.type, table, base)
+                found[name] = sources.from_entry(
+                    name, inputs[name], declared.type, table, base, files
+                )
             elif header := sources.default_name(name, declarations, table):
                 found[name] = sources.from_table(header, declared.type, table)
             elif name in ones:
-                found[name] = sources.from_entry(name, 1.0, declared.type, table, base)
+                found[name] = sources.from_entry(name, 1.0, declared.type, table, base, files)
     code_levels(found)
 
     values: dict[str, Any] = {}
@@ -84,7 +88,7 @@ def bind(
     return Bound(
         {name: values[name] for name in declarations},
         {name: source.texts for name, source in found.items() if source.texts},
-        list(dict.fromkeys(source.file for source in found.values() if source.file)),
+        {path: hashlib.sha256(content).hexdigest() for path, content in files.items()},
     )
 
 

@@ -6,11 +6,9 @@ import math
 import re
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
 import charset_normalizer
 
-from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.data.cells import MISSING, is_number
 from heldout.data.layout import Line, Sheet, check_size, commonest, filled_lines
@@ -19,11 +17,11 @@ _SAMPLE_LINES = 200
 _NO_SEPARATOR = "\x1f"
 
 
-def read_text(path: Path) -> str:
+def read_text(content: bytes) -> str:
     # The least sampling makes the first encoding that fits win: judged by how natural the text
     # looks, a table in UTF-8 can lose to Windows-1252.
     decoded = charset_normalizer.from_bytes(
-        path.read_bytes(),
+        content,
         cp_isolation=["utf_8", "utf_16", "cp1252"],
         steps=1,
         chunk_size=1,
@@ -35,9 +33,9 @@ def read_text(path: Path) -> str:
     return str(decoded)
 
 
-def read_delimited(path: Path) -> Sheet:
-    _refuse_long_file(path)
-    text = re.sub(r"\r*\n|\r", "\n", read_text(path).replace("\0", ""))
+def read_delimited(content: bytes) -> Sheet:
+    check_size((content.count(b"\n") - _SAMPLE_LINES) // 2)  # a blank line may follow each row
+    text = re.sub(r"\r*\n|\r", "\n", read_text(content).replace("\0", ""))
     # Blank these lines, not remove them, so that messages keep the editor's line numbers.
     text = re.sub(r"^```\w*$", "", text, flags=re.MULTILINE)
     if declared := re.match(r'"?sep=(.)"?\n', text):
@@ -48,16 +46,6 @@ def read_delimited(path: Path) -> Sheet:
     # Unquoted decimal commas also give every row one cell more than the header.
     row_names = separator != "," or bool(re.search(r'^"[^"]*",.*\n"|\d\.\d|\n"1",', text, re.M))
     return Sheet(lines, separator, row_names)
-
-
-def _refuse_long_file(path: Path) -> None:
-    """Count lines before decoding, allowing for a blank line after each row."""
-    count = 0
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            count += chunk.count(b"\n")
-            if count > 2 * limits.MAX_ROWS + _SAMPLE_LINES:
-                check_size(count)
 
 
 def _split(text: str, separator: str, strict: bool = False) -> Iterator[Line]:

@@ -1,5 +1,6 @@
 """Read workbooks, Parquet and JSON. Their libraries are slow to import, so each loads on use."""
 
+import io
 import json
 import warnings
 from collections.abc import Iterator
@@ -21,10 +22,10 @@ _UNREAD = (".xls", ".ods", ".rds", ".rda", ".rdata", ".dta", ".sav", ".feather",
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Put the file's name before whatever goes wrong."""
+def reading(path: Path, content: bytes | None = None) -> Iterator[bytes]:
+    """The file's bytes. Its name is put before whatever goes wrong with them."""
     try:
-        yield
+        yield path.read_bytes() if content is None else content
     except FileNotFoundError:
         raise HeldoutError(f"Cannot find {path}. Paths are relative to the config file.") from None
     except OSError as error:
@@ -33,11 +34,11 @@ def reading(path: Path) -> Iterator[None]:
         raise HeldoutError(f"Cannot read {path}: {error}") from None
 
 
-def read_sheet(path: Path) -> Sheet:
+def read_sheet(path: Path, content: bytes) -> Sheet:
     suffix = path.suffix.lower()
     if suffix in _UNREAD:
         raise HeldoutError(f"{suffix} files are not read. Save it as CSV, xlsx or Parquet.")
-    return _read_workbook(path) if suffix in _WORKBOOKS else read_delimited(path)
+    return _read_workbook(content) if suffix in _WORKBOOKS else read_delimited(content)
 
 
 def _cell(value: Any) -> str:
@@ -45,10 +46,10 @@ def _cell(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _read_workbook(path: Path) -> Sheet:
+def _read_workbook(content: bytes) -> Sheet:
     import openpyxl
 
-    with path.open("rb") as file, warnings.catch_warnings():
+    with io.BytesIO(content) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about styles, which are not read
         try:
             with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
@@ -89,11 +90,11 @@ def _data_sheet(book: Any) -> Any:
     return chosen
 
 
-def read_parquet(path: Path) -> dict[str, Column]:
+def read_parquet(content: bytes) -> dict[str, Column]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with path.open("rb") as file:
+    with io.BytesIO(content) as file:
         try:
             source = pq.ParquetFile(file)
             check_size(source.metadata.num_rows)
@@ -116,7 +117,7 @@ def read_parquet(path: Path) -> dict[str, Column]:
     return columns
 
 
-def read_json(path: Path) -> Any:
+def read_json(content: bytes) -> Any:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for key, value in pairs:
@@ -125,7 +126,7 @@ def read_json(path: Path) -> Any:
         return found
 
     try:
-        return json.loads(read_text(path), object_pairs_hook=unique)
+        return json.loads(read_text(content), object_pairs_hook=unique)
     except json.JSONDecodeError as error:
         raise HeldoutError(f"line {error.lineno} is not valid JSON ({error.msg}).") from None
 

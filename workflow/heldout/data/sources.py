@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from heldout.core.errors import HeldoutError
+from heldout.data.arrays import read_array
 from heldout.data.evaluator import Evaluator
 from heldout.data.expressions import used_columns
+from heldout.data.formats import reading
 from heldout.data.grammar import quoted
 from heldout.data.maths import Value
 from heldout.data.table import Table
@@ -30,7 +32,6 @@ class Source:
     parts: list[Value] = field(default_factory=list)
     row_axis: int | None = None
     repeated: float | None = None
-    file: Path | None = None
 
 
 def is_opaque(kind: syntax.Type) -> bool:
@@ -68,9 +69,11 @@ def from_table(header: str, kind: syntax.Type, table: Table) -> Source:
     return _from_expressions([quoted(header)], kind, table, listed=False)
 
 
-def from_entry(name: str, entry: Any, kind: syntax.Type, table: Table, base: Path) -> Source:
+def from_entry(
+    name: str, entry: Any, kind: syntax.Type, table: Table, base: Path, files: dict[Path, bytes]
+) -> Source:
     if isinstance(entry, Mapping) and set(entry) == {"file"} and entry["file"]:
-        return _from_file(name, base / str(entry["file"]), kind)
+        return _from_file(name, base / str(entry["file"]), kind, files)
     if isinstance(entry, str) and entry in (table.json or {}):
         return _from_key(entry, kind, table)
     if is_opaque(kind):
@@ -107,15 +110,13 @@ def _from_number(number: float, kind: syntax.Type, origin: str) -> Source:
     return Source(kind, origin, np.array(number))
 
 
-def _from_file(name: str, path: Path, kind: syntax.Type) -> Source:
-    from heldout.data.arrays import read_array
-
-    data = read_array(path, name)
+def _from_file(name: str, path: Path, kind: syntax.Type, files: dict[Path, bytes]) -> Source:
+    with reading(path, files.get(path)) as content:
+        files[path] = content
+        data = read_array(path, content, name)
     if isinstance(data, np.ndarray) and len(kind.shape) < 2 and 1 in data.shape:
         data = data.ravel()
-    source = _from_constant(data, kind, path.name)
-    source.file = path
-    return source
+    return _from_constant(data, kind, path.name)
 
 
 def _from_key(key: str, kind: syntax.Type, table: Table) -> Source:

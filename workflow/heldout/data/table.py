@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -29,6 +30,7 @@ class Table:
     json: dict[str, Any] | None = None
     faults: dict[str, str] = field(default_factory=dict)
     clashes: dict[str, str] = field(default_factory=dict)
+    sha256: str = ""  # of the bytes that were parsed, which the file may no longer hold
 
     def resolve(self, name: str) -> str | None:
         """The header that is `name`, or the only one that differs just in case or punctuation."""
@@ -109,16 +111,16 @@ def read_table(path: Path) -> Table:
     from heldout.data import formats, layout
 
     data = None
-    with formats.reading(path):
+    with formats.reading(path) as content:
         if path.suffix.lower() == ".json":
-            data = formats.read_json(path)
+            data = formats.read_json(content)
             if not isinstance(data, dict):
                 raise HeldoutError('Stan JSON is one object, such as {"N": 2, "y": [1.5, 2]}.')
             found = formats.json_columns(data)
         elif path.suffix.lower() in formats.PARQUET:
-            found = formats.read_parquet(path)
+            found = formats.read_parquet(content)
         else:
-            found = layout.named_columns(formats.read_sheet(path))
+            found = layout.named_columns(formats.read_sheet(path, content))
     found = {unicodedata.normalize("NFC", name): column for name, column in found.items()}
     count = 0 if data is not None else max((len(c.values) for c in found.values()), default=0)
     return Table(
@@ -128,4 +130,5 @@ def read_table(path: Path) -> Table:
         data,
         {name: column.fault for name, column in found.items() if column.fault},
         {name: column.clash for name, column in found.items() if column.clash},
+        hashlib.sha256(content).hexdigest(),
     )
