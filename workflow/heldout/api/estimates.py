@@ -15,7 +15,7 @@ from heldout.core.errors import HeldoutError
 from heldout.criteria.blocks import Floats
 from heldout.criteria.lppd import pointwise_lppd
 from heldout.criteria.predictive import means_and_squared_errors
-from heldout.criteria.psis import k_threshold, pointwise_psis
+from heldout.criteria.psis import is_high_k, k_threshold, pointwise_psis
 from heldout.criteria.totals import standard_error
 from heldout.criteria.waic import P_WAIC_THRESHOLD, pointwise_waic
 
@@ -104,7 +104,7 @@ class PsisLoo(Estimate):
 
     @property
     def n_high_k(self) -> int:
-        return int((self.pareto_k > self.k_threshold).sum())
+        return int(is_high_k(self.pareto_k, self.k_threshold).sum())
 
     @property
     def doubts(self) -> list[str]:

@@ -45,6 +45,15 @@ def k_threshold(n_draws: int) -> float:
     return min(1 - 1 / math.log10(max(n_draws, 10)), 0.7)
 
 
+def is_high_k(pareto_k: ArrayLike, threshold: float) -> NDArray[np.bool_]:
+    """Where PSIS cannot be relied on. A k of NaN vouches for nothing, so it counts as high.
+
+    >>> is_high_k([0.7, 0.71, np.inf, np.nan], 0.7).tolist()
+    [False, True, True, True]
+    """
+    return ~(np.asarray(pareto_k, dtype=np.float64) <= threshold)
+
+
 def psis_log_weights(
     log_ratios: ArrayLike, r_eff: ArrayLike | None = None
 ) -> tuple[Floats, Floats]:

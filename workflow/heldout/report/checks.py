@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from heldout.criteria.compare import Z_THRESHOLD
+from heldout.criteria.psis import is_high_k
 from heldout.report.calibration import pit_curve
 from heldout.report.results import Results
 from heldout.report.text import counted, integer, listing, number, small
@@ -173,7 +174,9 @@ def high_k(results: Results) -> str:
     """Where Pareto k is too high, in a sentence."""
     places = []
     for name, table in results.pointwise.items():
-        units = list(table.index[table["pareto_k"] > results.records[name]["k_threshold"]])
+        units = list(
+            table.index[is_high_k(table["pareto_k"], results.records[name]["k_threshold"])]
+        )
         if count := results.criteria.at[name, "n_high_k"]:
             few = len(units) == count <= 3
             where = _named(results, units) if few else counted(count, results.unit)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from heldout.criteria.psis import is_high_k
 from heldout.report import canvas, points
 from heldout.report.calibration import coverage, pit_curve
 from heldout.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE
@@ -198,7 +199,7 @@ def _pareto_k(results: Results) -> Plot | None:
         # The golden ratio spreads points evenly over the strip, with no random numbers.
         y = strip + (np.arange(len(k)) * 0.618034 % 1 - 0.5) * 0.3
         kept = canvas.thinned(x, y, cells=(90, 3))
-        high = k[kept] > threshold
+        high = is_high_k(k[kept], threshold)
         canvas.dots(axes, x[kept][~high], y[kept][~high], BLUE)
         canvas.dots(axes, x[kept][high], y[kept][high], ORANGE, "D")
     strips = np.arange(len(ks))

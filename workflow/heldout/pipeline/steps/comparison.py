@@ -8,6 +8,7 @@ import yaml
 
 from heldout.core.files import read_json, replacing, write_json
 from heldout.criteria.compare import compare_pointwise, headline
+from heldout.criteria.psis import is_high_k
 from heldout.criteria.waic import P_WAIC_THRESHOLD
 from heldout.pipeline.steps import Job
 from heldout.report.exports import write_exports
@@ -61,7 +62,9 @@ def run(job: Job) -> None:
 def _doubts(column: str, record: ModelRecord, table: pd.DataFrame) -> list[str]:
     problems = record["fit"]["problems"]
     doubts = [f"its full fit has not converged ({problems[0]})"] if problems else []
-    if column == "elpd_psis" and (count := (~(table["pareto_k"] <= record["k_threshold"])).sum()):
+    if column == "elpd_psis" and (
+        count := is_high_k(table["pareto_k"], record["k_threshold"]).sum()
+    ):
         doubts.append(f"Pareto k is too high for {count} of its points")
     if column == "elpd_waic" and (count := (table["p_waic"] > P_WAIC_THRESHOLD).sum()):
         doubts.append(f"p_waic is above {P_WAIC_THRESHOLD} for {count} of its points")

@@ -1,0 +1,62 @@
+"""The columns of the result tables, for those who write and those who read them.
+
+docs/results.md says what each column means.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    """Each column's name and type, in the order of the file."""
+
+    name: str
+    columns: Mapping[str, type]
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}.csv"
+
+    def conform(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Exactly these columns, ready to write. A count stays whole beside a missing one."""
+        counts = {name: "Int64" for name, kind in self.columns.items() if kind is int}
+        return table.reindex(columns=list(self.columns)).astype(counts)
+
+
+def _reals(*names: str) -> dict[str, type]:
+    return dict.fromkeys(names, float)
+
+
+CRITERIA = TableSchema(
+    "criteria",
+    {"model": str, "n": int}
+    | _reals("lppd", "se_lppd", "elpd_exact", "se_exact", "mcse_exact", "p_exact")
+    | {"method": str, "n_refit": int, "n_failed": int}
+    | _reals("elpd_plain", "elpd_psis", "se_psis", "p_psis")
+    | {"n_high_k": int}
+    | _reals("elpd_waic", "se_waic", "p_waic", "waic", "aic", "bic")
+    | {"n_parameters": int, "mse": float, "mse_cv": float, "mse_scale": str},
+)
+POINTWISE = TableSchema(
+    "pointwise",
+    {"model": str, "unit": str, "method": str, "status": str}
+    | _reals("lppd", "elpd_exact", "mcse_exact", "elpd_plain", "elpd_psis", "pareto_k")
+    | _reals("elpd_waic", "p_waic", "rhat", "ess")
+    | {"divergences": int, "draws": int, "fold": int},
+)
+COMPARISON = TableSchema(
+    "comparison",
+    {"method": str, "model": str, "rank": int}
+    | _reals("elpd", "se", "elpd_diff", "se_diff", "z", "p_worse", "mcse_diff", "weight")
+    | {"verdict": str, "clear": bool},
+)
+PREDICTIONS = TableSchema(
+    "predictions",
+    {"model": str, "unit": str, "row": int}
+    | _reals("observed", "mean", "lower", "upper", "mean_cv", "lower_cv", "upper_cv", "pit"),
+)
+# The user's own columns follow these, so this table is not conformed.
+OBSERVATIONS = TableSchema("observations", {"unit": str, "row": int})
