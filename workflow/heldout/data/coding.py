@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from heldout.core.errors import HeldoutError, listing
-from heldout.data.evaluator import coded
+from heldout.data.interpreter import coded
 from heldout.data.maths import Value
 from heldout.data.sources import Source
 from heldout.data.table import label

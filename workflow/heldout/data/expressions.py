@@ -1,45 +1,32 @@
 """Expressions of a table's columns, such as `log(weight)` or `sex == "f"`."""
 
-import ast
-from collections.abc import Collection
-
 import numpy as np
 
-from heldout.data.evaluator import Evaluator, is_coding
 from heldout.data.grammar import parse
+from heldout.data.interpreter import CODINGS, Interpreter
 from heldout.data.maths import SUMMARIES
 from heldout.data.table import Table
 
-_GRID_POINTS = 4001
+_GRID_POINTS = 4001  # finds a turn as narrow as 1/4000 of the range, within a millisecond
+_ROUNDING = 1e-9  # far above a double's relative error, and far below the jump at a pole
 
 
 def evaluate(text: str, table: Table) -> np.ndarray:
     """One value per row, or a 0-d array for `mean(y)`. A bare text column stays text."""
-    evaluator = Evaluator(text, table)
-    data = evaluator.result().data
+    interpreter = Interpreter(text, table)
+    data = interpreter.result().data
     if data.ndim > 1:
-        evaluator.fail("dummies() gives several columns, so it can only be part of a matrix.")
+        interpreter.fail("dummies() gives several columns, so it can only be part of a matrix.")
     return data
 
 
 def used_columns(text: str, table: Table) -> set[str]:
-    return _columns(parse(text, table), skip=())
+    return parse(text, table).columns()
 
 
 def rowwise_columns(text: str, table: Table) -> set[str]:
     """The columns that are used outside any summary."""
-    return _columns(parse(text, table), skip=SUMMARIES)
-
-
-def _columns(node: ast.AST, skip: Collection[str]) -> set[str]:
-    match node:
-        case ast.Name(id=header):
-            return {header}
-        case ast.Call(func=ast.Name(id=function)):
-            children: list[ast.AST] = [] if function in skip else list(node.args)
-        case _:
-            children = list(ast.iter_child_nodes(node))
-    return set().union(*(_columns(child, skip) for child in children))
+    return parse(text, table).columns(skip=SUMMARIES)
 
 
 def log_jacobian(text: str, table: Table) -> np.ndarray | None:
@@ -48,10 +35,11 @@ def log_jacobian(text: str, table: Table) -> np.ndarray | None:
     None unless the expression is a smooth, strictly monotone function of one numeric column over
     the range of its values. A derivative that is zero or infinite at a row gives -inf or inf.
     """
-    evaluator = Evaluator(text, table)
-    result = evaluator.result()
-    columns = _columns(evaluator.tree, skip=SUMMARIES)
-    if len(columns) != 1 or result.is_text or any(map(is_coding, ast.walk(evaluator.tree))):
+    interpreter = Interpreter(text, table)
+    result = interpreter.result()
+    columns = interpreter.tree.columns(skip=SUMMARIES)
+    is_coded = any(node.function in CODINGS for node in interpreter.tree.walk())
+    if len(columns) != 1 or result.is_text or is_coded:
         return None
     (column,) = columns
     data = table.column(column)
@@ -61,7 +49,7 @@ def log_jacobian(text: str, table: Table) -> np.ndarray | None:
     seen = np.unique(data)
     between = np.linspace(seen[0], seen[-1], _GRID_POINTS), seen[:-1] / 2 + seen[1:] / 2
     points = np.unique(np.concatenate([seen, *between]))
-    curve = evaluator.at(column, points)
+    curve = interpreter.at(column, points)
     slope = np.broadcast_to(curve.slope, points.shape)
     if not _is_monotone(curve.data, slope):
         return None
@@ -76,5 +64,5 @@ def _is_monotone(values: np.ndarray, slope: np.ndarray) -> bool:
     if len(signs) != 1:
         return False
     # A step against the slope, beyond rounding, is a pole between two points.
-    rounding = 1e-9 * (np.abs(values[1:]) + np.median(np.abs(values)))
+    rounding = _ROUNDING * (np.abs(values[1:]) + np.median(np.abs(values)))
     return bool(np.all(np.diff(values) * signs.pop() >= -rounding))

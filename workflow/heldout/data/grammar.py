@@ -1,128 +1,150 @@
-"""Parse an expression, written as in R or Python, into a Python syntax tree that is never run."""
+"""Parse an expression, written as in R or Python, into a tree."""
 
-import ast
+import math
 import re
 import unicodedata
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.data.table import Table
 
+_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_NAME = re.compile(r"[^\W\d][\w.]*|`[^`]+`")
 _TOKEN = re.compile(
-    r"""\s*(?: (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
-    | (?P<name>[^\W\d][\w.]*) | `(?P<quoted>[^`]+)`
-    | (?P<text>"[^"]*"|'[^']*')
-    | (?P<operator>\*\*|%/%|%%|//|&&|\|\||[<>=!]=|[-+*/^%<>!&|(),]) )""",
-    re.VERBOSE,
+    rf"""{_NUMBER.pattern}|{_NAME.pattern}|"[^"]*"|'[^']*'|\*\*|%/?%|//|&&|\|\||[<>=!]=|\S"""
 )
-# Python's own ^, & and | bind in another order than R's, so they are replaced before parsing.
-_OPERATORS = {"^": "**", "%%": "%", "%/%": "//", "!": "not"}
-_OPERATORS |= {"&": "and", "&&": "and", "|": "or", "||": "or"}
-_CONSTANTS = {"pi": 3.141592653589793, "TRUE": 1.0, "True": 1.0, "true": 1.0}
+_SYNONYMS = {"**": "^", "and": "&", "&&": "&", "or": "|", "||": "|", "not": "!"}
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+# Loosest first, as in R's ?Syntax. Python's own % and // bind as they do in Python.
+_PRECEDENCE = [("|",), ("&",), COMPARISONS, ("+", "-"), ("*", "/", "%", "//"), ("%%", "%/%")]
+_CONSTANTS = {"pi": math.pi, "TRUE": 1.0, "True": 1.0, "true": 1.0}
 _CONSTANTS |= {"FALSE": 0.0, "False": 0.0, "false": 0.0}
 
 
-def parse(text: str, table: Table) -> ast.expr:
-    """The tree of `text`. Every `Name` outside a call's head is a real header of the table."""
+@dataclass(frozen=True)
+class Node:
+    """A column, a constant, a function's call, or operators between the `arguments`."""
+
+    column: str = ""
+    constant: float | str | None = None
+    function: str = ""
+    operators: tuple[str, ...] = ()
+    arguments: tuple["Node", ...] = ()
+
+    def walk(self, skip: Collection[str] = ()) -> Iterator["Node"]:
+        yield self
+        for argument in () if self.function in skip else self.arguments:
+            yield from argument.walk(skip)
+
+    def columns(self, skip: Collection[str] = ()) -> set[str]:
+        """The columns that are used outside calls of the functions in `skip`."""
+        return {node.column for node in self.walk(skip) if node.column}
+
+    def depth(self) -> int:
+        return 1 + max((argument.depth() for argument in self.arguments), default=0)
+
+
+def parse(text: str, table: Table) -> Node:
+    """The tree of `text`, in which every column is a real header of the table."""
     if len(text) > limits.MAX_EXPRESSION_CHARACTERS:
-        raise HeldoutError(
-            f"The expression '{text[:40]}...' is longer than "
-            f"{limits.MAX_EXPRESSION_CHARACTERS:,} characters. Make it a column of the table."
-        )
+        raise _too_large(text, f"is longer than {limits.MAX_EXPRESSION_CHARACTERS:,} characters")
     text = unicodedata.normalize("NFC", text)
-    for whole in (text, text.strip()):
-        if whole in table.columns:
-            if _is_number(whole):
-                raise HeldoutError(
-                    f"{whole} is both a number and a column of {table.path.name}. Write "
-                    f'"`{whole}`" for the column, or ({whole}) for the number.'
-                )
-            return ast.Name(whole)
+    text = text if text in table.columns else text.strip()
+    if text in table.columns:
+        if _NUMBER.fullmatch(text):
+            raise HeldoutError(
+                f"{text} is both a number and a column of {table.path.name}. Write "
+                f'"`{text}`" for the column, or ({text}) for the number.'
+            )
+        return Node(column=text)
     try:
-        source, names = _translate(text.strip())
-        tree = ast.parse(source, mode="eval").body
-    except (SyntaxError, RecursionError, MemoryError):
+        tree = _Parser(text, table).until("")
+    except (SyntaxError, RecursionError):
         # Only words may match loosely: a broken `y +` must not become the column y.
-        if re.fullmatch(r"\w[\w. ]*(\([\w /%]*\))?", text.strip()) and (
-            header := table.resolve(text)
-        ):
-            return ast.Name(header)
+        if re.fullmatch(r"\w[\w. ]*(\([\w /%]*\))?", text) and (header := table.resolve(text)):
+            return Node(column=header)
         raise HeldoutError(f"Cannot read the expression '{text}'. {_advice(text)}") from None
-    return _resolved(tree, names, table, text, depth=1)
+    if tree.depth() > limits.MAX_EXPRESSION_DEPTH:
+        raise _too_large(text, f"nests more than {limits.MAX_EXPRESSION_DEPTH} operations")
+    for name in sorted(tree.columns()):
+        table.header(name)
+    return tree
 
 
 def quoted(header: str) -> str:
     """The expression for a column: its header, which needs backticks only if it is a number."""
-    return f"`{header}`" if _is_number(header) else header
+    return f"`{header}`" if _NUMBER.fullmatch(header) else header
 
 
-def _is_number(text: str) -> bool:
-    token = _TOKEN.fullmatch(text)
-    return token is not None and token.lastgroup == "number"
+def _too_large(text: str, how: str) -> HeldoutError:
+    return HeldoutError(f"The expression '{text[:40]}...' {how}. Make it a column of the table.")
 
 
 def _advice(text: str) -> str:
     if text.count("(") != text.count(")"):
         return "Its brackets do not match. In a YAML list, put quotes around one that has a comma."
-    if re.search(r"(?<![<>=!])=(?!=)", text):
+    if "=" in _TOKEN.findall(text):
         return "Compare with ==, and give arguments without names."
     return "Use columns, numbers and functions, with backticks around a name such as `Air Flow`."
 
 
-def _translate(text: str) -> tuple[str, dict[str, str]]:
-    """Python source with a placeholder for each name, since a column may be called `class`."""
-    words, names, position = [], {}, 0
-    while position < len(text):
-        token = _TOKEN.match(text, position)
-        if token is None or token.lastgroup is None:
+class _Parser:
+    def __init__(self, text: str, table: Table) -> None:
+        self.table = table
+        # The next token is the last, and "" is the end of the text.
+        self.tokens = ["", *(_SYNONYMS.get(token, token) for token in _TOKEN.findall(text)[::-1])]
+
+    def until(self, end: str) -> Node:
+        node = self._chain(0)
+        if self.tokens.pop() != end:
             raise SyntaxError
-        kind, word, position = token.lastgroup, token[token.lastgroup], token.end()
-        if kind == "operator" or (kind == "name" and word in ("and", "or", "not")):
-            words.append(_OPERATORS.get(word, word))
-        elif kind == "number":
-            words.append(word if not word.isdecimal() else f"{word}.0")
-        elif kind == "text":
-            words.append(f"({word[1:-1]!r})")
-        else:
-            words.append(f"{kind}{position}")
-            names[words[-1]] = word
-    return " ".join(words), names
+        return node
+
+    def _take(self, *wanted: str) -> str:
+        return self.tokens.pop() if self.tokens[-1] in wanted else ""
+
+    def _chain(self, level: int) -> Node:
+        if level == len(_PRECEDENCE):
+            return self._factor()
+        operators, operands = [], [self._chain(level + 1)]
+        while operator := self._take(*_PRECEDENCE[level]):
+            operators.append(operator)
+            operands.append(self._chain(level + 1))
+        return _joined(operators, *operands) if operators else operands[0]
+
+    def _factor(self) -> Node:
+        if self._take("!"):
+            return _joined(["=="], self._chain(_PRECEDENCE.index(COMPARISONS)), Node(constant=0.0))
+        if sign := self._take("+", "-"):
+            return _joined(["*"], Node(constant=float(f"{sign}1")), self._factor())
+        base = self._atom()
+        return _joined(["^"], base, self._factor()) if self._take("^") else base
+
+    def _atom(self) -> Node:
+        token = self.tokens.pop()
+        if token == "(":
+            return self.until(")")
+        if _NUMBER.fullmatch(token):
+            return Node(constant=float(token))
+        if len(token) > 1 and token[0] in "\"'":
+            return Node(constant=token[1:-1])
+        if not _NAME.fullmatch(token):
+            raise SyntaxError
+        name = token.strip("`")
+        if self._take("("):
+            arguments = []
+            while not self._take(")"):
+                arguments.append(self._chain(0))
+                if not self._take(",") and self.tokens[-1] != ")":
+                    raise SyntaxError
+            return Node(function=name, arguments=tuple(arguments))
+        constant = (self.table.json or {}).get(name, _CONSTANTS.get(token))
+        if name not in self.table.columns and isinstance(constant, int | float):
+            return Node(constant=float(constant))
+        return Node(column=self.table.resolve(name) or name)
 
 
-def _resolved(
-    node: ast.expr, names: dict[str, str], table: Table, text: str, depth: int
-) -> ast.expr:
-    if depth > limits.MAX_EXPRESSION_DEPTH:
-        raise HeldoutError(
-            f"The expression '{text[:40]}...' nests more than {limits.MAX_EXPRESSION_DEPTH} "
-            "operations. Make it a column of the table."
-        )
-
-    def below(child: ast.expr) -> ast.expr:
-        return _resolved(child, names, table, text, depth + 1)
-
-    match node:
-        case ast.Constant():
-            return node
-        case ast.Name(id=placeholder):
-            return _name(names[placeholder], placeholder.startswith("quoted"), table)
-        case ast.UnaryOp():
-            return ast.UnaryOp(node.op, below(node.operand))
-        case ast.BinOp():
-            return ast.BinOp(below(node.left), node.op, below(node.right))
-        case ast.BoolOp():
-            return ast.BoolOp(node.op, [below(value) for value in node.values])
-        case ast.Compare():
-            return ast.Compare(below(node.left), node.ops, [below(c) for c in node.comparators])
-        case ast.Call(func=ast.Name(id=placeholder), keywords=[]):
-            return ast.Call(ast.Name(names[placeholder]), [below(a) for a in node.args], [])
-    raise HeldoutError(f"Cannot read the expression '{text}'. {_advice(text)}")
-
-
-def _name(name: str, in_backticks: bool, table: Table) -> ast.expr:
-    if name not in table.columns:
-        if isinstance(scalar := (table.json or {}).get(name), int | float):
-            return ast.Constant(float(scalar))
-        if name in _CONSTANTS and not in_backticks:
-            return ast.Constant(_CONSTANTS[name])
-    return ast.Name(table.header(name))
+def _joined(operators: list[str], *operands: Node) -> Node:
+    return Node(operators=tuple(operators), arguments=operands)

@@ -1,6 +1,5 @@
 """Arithmetic on dual numbers, so that one evaluation gives both a value and its derivative."""
 
-import ast
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -62,25 +61,22 @@ def _round(x: np.ndarray, digits: Any = 0.0) -> np.ndarray:
     return np.round(x * 10.0**digits) / 10.0**digits
 
 
-OPERATORS: dict[type, tuple[Map, tuple[Map, ...]]] = {
-    ast.Add: (np.add, (lambda a, b: 1.0, lambda a, b: 1.0)),
-    ast.Sub: (np.subtract, (lambda a, b: 1.0, lambda a, b: -1.0)),
-    ast.Mult: (np.multiply, (lambda a, b: b, lambda a, b: a)),
-    ast.Div: (np.divide, (lambda a, b: 1 / b, lambda a, b: -a / b / b)),
-    ast.Pow: (np.power, (lambda a, b: b * a ** (b - 1), lambda a, b: a**b * np.log(a))),
-    ast.Mod: (np.mod, ()),
-    ast.FloorDiv: (np.floor_divide, ()),
-    ast.UAdd: (np.positive, (lambda a: 1.0,)),
-    ast.USub: (np.negative, (lambda a: -1.0,)),
-    ast.Not: (logical(np.logical_not), ()),
-    ast.And: (logical(np.logical_and), ()),
-    ast.Or: (logical(np.logical_or), ()),
-    ast.Eq: (logical(np.equal), ()),
-    ast.NotEq: (logical(np.not_equal), ()),
-    ast.Lt: (logical(np.less), ()),
-    ast.LtE: (logical(np.less_equal), ()),
-    ast.Gt: (logical(np.greater), ()),
-    ast.GtE: (logical(np.greater_equal), ()),
+OPERATORS: dict[str, tuple[Map, tuple[Map, ...]]] = {
+    "+": (np.add, (lambda a, b: 1.0, lambda a, b: 1.0)),
+    "-": (np.subtract, (lambda a, b: 1.0, lambda a, b: -1.0)),
+    "*": (np.multiply, (lambda a, b: b, lambda a, b: a)),
+    "/": (np.divide, (lambda a, b: 1 / b, lambda a, b: -a / b / b)),
+    "^": (np.power, (lambda a, b: b * a ** (b - 1), lambda a, b: a**b * np.log(a))),
+    **dict.fromkeys(("%%", "%"), (np.mod, ())),
+    **dict.fromkeys(("%/%", "//"), (np.floor_divide, ())),
+    "&": (logical(np.logical_and), ()),
+    "|": (logical(np.logical_or), ()),
+    "==": (logical(np.equal), ()),
+    "!=": (logical(np.not_equal), ()),
+    "<": (logical(np.less), ()),
+    "<=": (logical(np.less_equal), ()),
+    ">": (logical(np.greater), ()),
+    ">=": (logical(np.greater_equal), ()),
 }
 
 # Each function of one argument, with its derivative.

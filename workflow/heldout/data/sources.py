@@ -9,10 +9,10 @@ import numpy as np
 
 from heldout.core.errors import HeldoutError
 from heldout.data.arrays import read_array
-from heldout.data.evaluator import Evaluator
 from heldout.data.expressions import used_columns
 from heldout.data.formats import reading
 from heldout.data.grammar import quoted
+from heldout.data.interpreter import Interpreter
 from heldout.data.maths import Value
 from heldout.data.table import Table
 from heldout.language import syntax
@@ -101,7 +101,7 @@ def _numbers_in(entry: Any, table: Table) -> Any:
     """YAML reads 1e-3 as text, so text in a nested list is evaluated."""
     if isinstance(entry, list):
         return [_numbers_in(item, table) for item in entry]
-    return Evaluator(entry, table).result().data.tolist() if isinstance(entry, str) else entry
+    return Interpreter(entry, table).result().data.tolist() if isinstance(entry, str) else entry
 
 
 def _from_number(number: float, kind: syntax.Type, origin: str) -> Source:
@@ -158,7 +158,7 @@ def _from_constant(data: Any, kind: syntax.Type, origin: str) -> Source:
 
 
 def _from_expressions(texts: list[str], kind: syntax.Type, table: Table, listed: bool) -> Source:
-    parts = [Evaluator(text, table).result() for text in texts]
+    parts = [Interpreter(text, table).result() for text in texts]
     origin = f"[{', '.join(texts)}]" if listed else f"'{texts[0]}'"
     rank = len(kind.shape)
     for text, part in zip(texts, parts, strict=True):

@@ -1,21 +1,19 @@
 """Walk the tree of an expression over a table's columns."""
 
-import ast
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any, NoReturn
 
 import numpy as np
 
 from heldout.core.errors import HeldoutError, listing
 from heldout.data import maths
-from heldout.data.grammar import parse
+from heldout.data.grammar import COMPARISONS, Node, parse
 from heldout.data.maths import Value
 from heldout.data.names import suggestion
 from heldout.data.table import Table, label
 
-_CODINGS = ("index", "levels", "dummies")
-_FUNCTIONS = (*maths.SMOOTH, *maths.STEPPED, *maths.SUMMARIES, "scale", *_CODINGS)
+CODINGS = ("index", "levels", "dummies")
+_FUNCTIONS = (*maths.SMOOTH, *maths.STEPPED, *maths.SUMMARIES, "scale", *CODINGS)
 
 
 def coded(data: np.ndarray, levels: Sequence[Any] | None = None) -> Value:
@@ -25,14 +23,14 @@ def coded(data: np.ndarray, levels: Sequence[Any] | None = None) -> Value:
     return Value(np.array([code[item] for item in data.tolist()]), None, order, levels is not None)
 
 
-class Evaluator:
+class Interpreter:
     """Evaluates one expression. Summaries keep the value that they had the first time."""
 
     def __init__(self, text: str, table: Table) -> None:
         self.text, self.table = text, table
         self.tree = parse(text, table)
         self.replaced: dict[str, Value] = {}
-        self.summaries: dict[tuple[str, ast.expr], Value] = {}
+        self.summaries: dict[tuple[str, Node], Value] = {}
 
     def result(self) -> Value:
         with np.errstate(all="ignore"):
@@ -56,30 +54,27 @@ class Evaluator:
             )
         return value
 
-    def _visit(self, node: ast.expr) -> Value:
-        match node:
-            case ast.Constant(value=constant):
-                return Value(np.array(constant, object if isinstance(constant, str) else float))
-            case ast.Name(id=header):
-                if header in self.replaced:
-                    return self.replaced[header]
-                data = self.table.column(header)
-                self.table.require_complete(header)
-                return Value(data if data.dtype == object else data.astype(float))
-            case ast.UnaryOp():
-                return self._operate(node.op, self._visit(node.operand))
-            case ast.BinOp():
-                return self._operate(node.op, self._visit(node.left), self._visit(node.right))
-            case ast.BoolOp(op=operator):
-                values = map(self._visit, node.values)
-                return reduce(lambda a, b: self._operate(operator, a, b), values)
-            case ast.Compare():
-                sides = [self._visit(side) for side in (node.left, *node.comparators)]
-                tests = map(self._compare, node.ops, sides, sides[1:])
-                return reduce(lambda a, b: self._operate(ast.And(), a, b), tests)
-            case ast.Call(func=ast.Name(id=function)):
-                return self._call(function, node.args)
-        raise AssertionError(node)
+    def _visit(self, node: Node) -> Value:
+        if node.column in self.replaced:
+            return self.replaced[node.column]
+        if node.column:
+            data = self.table.column(node.column)
+            self.table.require_complete(node.column)
+            return Value(data if data.dtype == object else data.astype(float))
+        if node.function:
+            return self._call(node.function, node.arguments)
+        if node.constant is not None:
+            return Value(
+                np.array(node.constant, object if isinstance(node.constant, str) else float)
+            )
+        operators, values = node.operators, [self._visit(side) for side in node.arguments]
+        if operators[0] in COMPARISONS:  # 1 < x < 6 means 1 < x & x < 6
+            values = list(map(self._compare, operators, values, values[1:]))
+            operators = ("&",) * (len(values) - 1)
+        result = values[0]
+        for operator, value in zip(operators, values[1:], strict=True):
+            result = self._operate(operator, result, value)
+        return result
 
     def _aligned(self, *values: Value) -> tuple[Value, ...]:
         if any(value.data.ndim > 1 for value in values):
@@ -99,15 +94,15 @@ class Evaluator:
                 )
         return self._aligned(*values)
 
-    def _operate(self, operator: ast.AST, *values: Value) -> Value:
-        return maths.apply(*maths.OPERATORS[type(operator)], *self._numbers(*values))
+    def _operate(self, operator: str, *values: Value) -> Value:
+        return maths.apply(*maths.OPERATORS[operator], *self._numbers(*values))
 
-    def _compare(self, operator: ast.cmpop, left: Value, right: Value) -> Value:
+    def _compare(self, operator: str, left: Value, right: Value) -> Value:
         if not (left.is_text or right.is_text):
             return self._operate(operator, left, right)
         if not (left.is_text and right.is_text):
             self.fail("text is compared with a number. Only text takes quotes.")
-        if not isinstance(operator, ast.Eq | ast.NotEq):
+        if operator not in ("==", "!="):
             self.fail("text has no order. Use == or !=, or levels() to give it one.")
         constant, column = sorted(self._aligned(left, right), key=lambda side: side.data.ndim)
         known = sorted(set(column.data.flat))
@@ -115,9 +110,9 @@ class Evaluator:
         if not constant.data.ndim and (word := constant.data.item()) not in known:
             self.fail(f"no row holds '{word}'. {suggestion(word, known, 'values')}")
         same = left.data == right.data
-        return Value(np.asarray(same == isinstance(operator, ast.Eq), dtype=float))
+        return Value(np.asarray(same == (operator == "=="), dtype=float))
 
-    def _call(self, function: str, nodes: list[ast.expr]) -> Value:
+    def _call(self, function: str, nodes: Sequence[Node]) -> Value:
         if function not in _FUNCTIONS:
             advice = suggestion(function, _FUNCTIONS, "functions")
             self.fail(f"there is no function {function}(). {advice}")
@@ -128,20 +123,20 @@ class Evaluator:
             hint = f" For each row's, use p{function}()." if function in ("min", "max") else ""
             wanted = " or ".join(map(str, counts))
             self.fail(f"{function}() takes {wanted} argument{'s' * (counts != (1,))}.{hint}")
-        if function in _CODINGS:
+        if function in CODINGS:
             return self._index(nodes[0]) if function == "index" else self._dummies(nodes[0])
         if function in maths.SUMMARIES:
             return self._summary(function, nodes[0])
         values = self._numbers(*map(self._visit, nodes))
         if function == "scale":
-            centred = self._operate(ast.Sub(), values[0], self._summary("mean", nodes[0]))
-            return self._operate(ast.Div(), centred, self._summary("sd", nodes[0]))
+            centred = self._operate("-", values[0], self._summary("mean", nodes[0]))
+            return self._operate("/", centred, self._summary("sd", nodes[0]))
         if function in maths.STEPPED:
             return maths.apply(maths.STEPPED[function][0], (), *values)
         value, derivative = maths.SMOOTH[function]
         return maths.apply(value, (derivative,), *values)
 
-    def _summary(self, function: str, node: ast.expr) -> Value:
+    def _summary(self, function: str, node: Node) -> Value:
         if (function, node) not in self.summaries:
             data = self._finite(*self._numbers(self._visit(node))).data
             if not (data.ndim and data.size):
@@ -149,19 +144,19 @@ class Evaluator:
             self.summaries[function, node] = Value(np.asarray(maths.SUMMARIES[function](data)))
         return self.summaries[function, node]
 
-    def _categories(self, node: ast.expr) -> Value:
-        if isinstance(node, ast.Name):
-            return Value(self.table.categories(node.id))
+    def _categories(self, node: Node) -> Value:
+        if node.column:
+            return Value(self.table.categories(node.column))
         (value,) = self._aligned(self._visit(node))
         if not value.data.ndim:
             self.fail("a column is needed. Its name takes no quotes, or else backticks.")
         return self._finite(value)
 
-    def _index(self, node: ast.expr) -> Value:
+    def _index(self, node: Node) -> Value:
         value = self._categories(node)
         return value if value.levels else coded(value.data)
 
-    def _levels(self, nodes: list[ast.expr]) -> Value:
+    def _levels(self, nodes: Sequence[Node]) -> Value:
         listed = [self._visit(node).data for node in nodes[1:]]
         if not listed or any(level.ndim for level in listed):
             self.fail('list the values in order, as in levels(dose, "low", "high").')
@@ -174,10 +169,6 @@ class Evaluator:
             self.fail(f"'{unlisted[0]}' in {where} is not among the levels. Add or correct it.")
         return coded(data, levels)
 
-    def _dummies(self, node: ast.expr) -> Value:
+    def _dummies(self, node: Node) -> Value:
         codes = self._index(node)
         return Value((codes.data[:, None] == np.arange(2, len(codes.levels or ()) + 1)) * 1.0)
-
-
-def is_coding(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and getattr(node.func, "id", "") in _CODINGS
