@@ -76,6 +76,50 @@ def test_refusals(values, message):
         order(*values)
 
 
+def order_in_file(folder, cells, suffix="csv"):
+    path = folder / f"data.{suffix}"
+    if suffix == "csv":
+        path.write_text("t;u\n" + "".join(f"{cell};a\n" for cell in cells.split()))
+    else:
+        pd.DataFrame({"t": map(float, cells.split())}).to_excel(path, index=False)
+    return time_order(read_table(path), "t")
+
+
+@pytest.mark.parametrize(
+    ("cells", "suffix"),
+    [
+        ("2023.8 2023.9 2023.10", "csv"),
+        ("2023.8 2023.9 2023.10", "xlsx"),
+        ("2023,8 2023,9 2023,10", "csv"),
+        ("2023.10 2023.2 2023.3", "csv"),
+        ("23.8 23.9 23.10", "csv"),
+        ("2023.9 2023.11 2024.1", "xlsx"),
+        ("2023.4 2023.7 2023.10", "xlsx"),
+        ("2023.19 2023.20 2023.3", "csv"),
+    ],
+)
+def test_year_and_month_are_not_sorted_as_a_decimal(tmp_path, cells, suffix):
+    with pytest.raises(HeldoutError, match=r"year\.month.*2024-01"):
+        order_in_file(tmp_path, cells, suffix)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "2023.08 2023.09 2023.10 2023.11 2024.01",
+        "2023.10 2023.11 2023.12",
+        "2023.1 2023.3 2023.4 2024.1",
+        "2023.1 2023.2 2023.3 2023.4 2023.5",
+        "2023.25 2023.5 2023.75",
+        "2023.0 2023.1 2023.9",
+        "0.1 0.15 0.9",
+    ],
+)
+def test_decimals_that_sort_rightly_are_kept(tmp_path, cells, suffix):
+    assert order_in_file(tmp_path, cells, suffix).tolist() == list(map(float, cells.split()))
+
+
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
 def test_timestamps_in_files(tmp_path, suffix):
     times = [datetime.datetime(2024, *parts) for parts in [(2, 1), (1, 2, 9), (1, 2, 8, 59)]]

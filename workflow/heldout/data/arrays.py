@@ -7,7 +7,7 @@ import numpy as np
 
 from heldout.core.errors import HeldoutError
 from heldout.data import formats, layout
-from heldout.data.cells import MISSING, Column, is_number, typed_columns
+from heldout.data.cells import MISSING, TypedColumn, is_number, typed_columns
 
 
 def read_array(path: Path, content: bytes, variable: str) -> Any:
@@ -24,7 +24,7 @@ def read_array(path: Path, content: bytes, variable: str) -> Any:
     return _matrix(_columns(formats.read_sheet(path, content)))
 
 
-def _columns(sheet: layout.Sheet) -> dict[str, Column]:
+def _columns(sheet: layout.Sheet) -> dict[str, TypedColumn]:
     first, *rest = sheet.lines
     cells = first.cells
     words = [cell not in MISSING and not is_number(cell) for cell in cells]
@@ -57,7 +57,7 @@ def _expected_header(cells: list[str], rest: list[layout.Line]) -> list[str]:
     return counting if cells[1:] == counting else [line.cells[0] for line in rest]
 
 
-def _matrix(columns: dict[str, Column]) -> np.ndarray:
+def _matrix(columns: dict[str, TypedColumn]) -> np.ndarray:
     kept = []
     for position, (name, column) in enumerate(columns.items()):
         if column.fault:

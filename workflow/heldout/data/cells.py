@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -30,12 +30,17 @@ _DECORATED = re.compile(r"[-+<>~≈≤≥$€£(' ]*\d[\d.,]*\)?(?: ?[%$€£*]+
 
 
 @dataclass(frozen=True)
-class Column:
-    """`fault` says why the values cannot be used as they stand; `clash`, why not as labels."""
+class TypedColumn:
+    """`fault` says why the values cannot be used as they stand; `clash`, why not as labels.
+
+    Both are raised on use, so that a fault in an unused column stops nothing. `zero_ended` keeps
+    the spelling of numbers such as 2023.10, whose last zero matters in a date.
+    """
 
     values: np.ndarray
     fault: str = ""
     clash: str = ""
+    zero_ended: Mapping[float, str] = field(default_factory=dict)
 
 
 def number(cell: str, mark: str) -> float | None:
@@ -55,7 +60,7 @@ def is_number(cell: str) -> bool:
 
 def typed_columns(
     cells: Mapping[str, Sequence[str]], places: Sequence[int], unit: str, separator: str = ","
-) -> dict[str, Column]:
+) -> dict[str, TypedColumn]:
     """Type each column. `places` numbers the cells for messages, in `unit`s such as "line"."""
     readings = {name: _Reading(column) for name, column in cells.items()}
     proven = {reading.mark for reading in readings.values() if reading.proves_mark}
@@ -85,7 +90,7 @@ class _Reading:
     def _numbers(self, mark: str) -> dict[str, float]:
         return {c: value for c in self.distinct if (value := number(c, mark)) is not None}
 
-    def column(self, usual: set[str], places: Sequence[int], unit: str) -> Column:
+    def column(self, usual: set[str], places: Sequence[int], unit: str) -> TypedColumn:
         def at(cell: str) -> str:
             return f"'{cell}' in {unit} {places[self.cells.index(cell)]}"
 
@@ -96,22 +101,25 @@ class _Reading:
                 "decimal mark, and leave a missing value empty. If the values are labels, "
                 "use index() of the column"
             )
-            return Column(self._text(), fault)
+            return TypedColumn(self._text(), fault)
         if doubtful := self._doubtful(usual):
             fault = (
                 f"holds {at(doubtful)}, which could have a decimal mark or a thousands separator. "
                 "Save the table as comma-separated, with decimal points and no thousands separators"
             )
-            return Column(self._text(), fault)
+            return TypedColumn(self._text(), fault)
         if self._has_long_ids():
-            return Column(self._text())
+            return TypedColumn(self._text())
         values = np.array([self.numbers.get(cell, math.nan) for cell in self.cells], dtype=float)
         twins = self._twins()
         clash = (
             f"holds {' and '.join(map(at, twins))}, which are one number but may be two labels. "
             "Spell them alike, or put a letter before each label"
         )
-        return Column(values, clash=clash if twins else "")
+        zero_ended = {
+            v: c for c, v in self.numbers.items() if c[-1] == "0" and self.mark in c[-3:-2]
+        }
+        return TypedColumn(values, "", clash if twins else "", zero_ended)
 
     def _text(self) -> np.ndarray:
         text = [None if c in MISSING else unicodedata.normalize("NFC", c) for c in self.cells]

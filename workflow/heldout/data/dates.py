@@ -1,13 +1,13 @@
 """Put the rows of a table in time order."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from heldout.core.errors import HeldoutError
-from heldout.data.table import Table
+from heldout.data.table import Table, label
 
 _CLOCK = re.compile(
     r"(?P<day>.*?)(?:^|[T ,]+)(?P<time>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?)"
@@ -22,6 +22,8 @@ _PERIODS = [
         r"(?P<year>\d{4})[- ]?W(?P<part>[0-4]?\d|5[0-3])",
     )
 ]
+_YEARS = range(1000, 3000)  # four digits, which a count of days or waves seldom reaches
+_QUARTERS = 4
 _ISO = "Write the dates as 2024-01-31."
 
 
@@ -44,10 +46,12 @@ def time_order(table: Table, column: str) -> np.ndarray:
     values = table.columns[header]
     if values.dtype != object:
         numbers = table.categories(header)
-        if _are_months_and_years(numbers):
+        zero_ended = table.as_read[header].zero_ended if header in table.as_read else {}
+        if reading := _date_reading(np.unique(numbers).tolist(), zero_ended):
             raise HeldoutError(
-                f"Column '{header}' of {table.path.name} could hold numbers or month.year. "
-                "Write months as 2024-01."
+                f"Column '{header}' of {table.path.name} could hold decimal numbers or {reading}, "
+                "which sort differently. Write months as 2024-01 and weeks as 2024-W05, or "
+                "count time in whole numbers."
             )
         return numbers
     texts, positions = np.unique(table.categories(header).astype(str), return_inverse=True)
@@ -61,10 +65,24 @@ def time_order(table: Table, column: str) -> np.ndarray:
         ) from None
 
 
-def _are_months_and_years(numbers: np.ndarray) -> bool:
-    """01.2024 is read as the number 1.2024, which sorts before 12.2023."""
-    spelling = re.compile(r"([1-9]|1[0-2])\.(19\d\d|20\d\d)0{4}")
-    return len(numbers) > 0 and all(spelling.fullmatch(f"{number:.8f}") for number in numbers)
+def _date_reading(ascending: list[float], zero_ended: Mapping[float, str]) -> str:
+    """The kind of date that these numbers could be, if that would put them in another order."""
+    if all(re.fullmatch(r"([1-9]|1[0-2])\.(19|20)\d\d0{4}", f"{n:.8f}") for n in ascending):
+        return "month.year"
+    # A part with a leading zero, as in 2023.01 or 2023.0, shows that the numbers sort rightly.
+    spelled = [zero_ended.get(number) or label(number) for number in ascending]
+    found = [re.fullmatch(r"(\d+)[.,]([1-9]|[1-4]\d|5[0-3])", text) for text in spelled]
+    dates = [(int(match[1]), int(match[2])) for match in found if match]
+    if len(dates) < len(found) or not (zero_ended or all(year in _YEARS for year, _ in dates)):
+        return ""
+    # A spreadsheet saves October as .1. It shows itself by following .9, or by leaving a gap.
+    known = set(dates)
+    lost_zero = any(
+        (year, 1) in known and (part == 9 or (year, 2) not in known)
+        for year, part in dates
+        if _QUARTERS < part <= 9
+    )
+    return "year.month" if lost_zero or dates != sorted(dates) else ""
 
 
 class _Unreadable(Exception):

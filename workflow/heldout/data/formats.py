@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from heldout.core.errors import HeldoutError
-from heldout.data.cells import Column, is_number, typed_columns
+from heldout.data.cells import TypedColumn, is_number, typed_columns
 from heldout.data.delimited import read_delimited, read_text
 from heldout.data.layout import MAX_TITLE_LINES, Line, Sheet, check_size, filled_lines
 
@@ -90,7 +90,7 @@ def _data_sheet(book: Any) -> Any:
     return chosen
 
 
-def read_parquet(content: bytes) -> dict[str, Column]:
+def read_parquet(content: bytes) -> dict[str, TypedColumn]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -103,14 +103,14 @@ def read_parquet(content: bytes) -> dict[str, Column]:
             raise HeldoutError(f"it is not a sound Parquet file ({error}).") from None
     if not table.num_rows:
         raise HeldoutError("it has no data rows.")
-    columns: dict[str, Column] = {}
+    columns: dict[str, TypedColumn] = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
         name = name.strip()
         if name in columns or pa.types.is_nested(column.type):
             fault = "is not a single column of numbers or text. Rename or flatten it"
-            columns[name] = Column(np.full(len(column), "?", dtype=object), fault, fault)
+            columns[name] = TypedColumn(np.full(len(column), "?", dtype=object), fault, fault)
         elif pa.types.is_floating(column.type):
-            columns[name] = Column(column.to_numpy().astype(float))
+            columns[name] = TypedColumn(column.to_numpy().astype(float))
         elif name != "__index_level_0__":
             cells = [_cell(value) for value in column.to_pylist()]
             columns |= typed_columns({name: cells}, range(1, len(cells) + 1), "row")
@@ -131,9 +131,9 @@ def read_json(content: bytes) -> Any:
         raise HeldoutError(f"line {error.lineno} is not valid JSON ({error.msg}).") from None
 
 
-def json_columns(data: dict[str, Any]) -> dict[str, Column]:
+def json_columns(data: dict[str, Any]) -> dict[str, TypedColumn]:
     """The keys that hold a flat list."""
-    columns: dict[str, Column] = {}
+    columns: dict[str, TypedColumn] = {}
     for key, items in data.items():
         if isinstance(items, list) and not any(isinstance(item, list | dict) for item in items):
             check_size(len(items))

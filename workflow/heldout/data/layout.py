@@ -11,7 +11,7 @@ import numpy as np
 
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
-from heldout.data.cells import MISSING, Column, is_number, typed_columns
+from heldout.data.cells import MISSING, TypedColumn, is_number, typed_columns
 
 ROW_NAMES = "row_names"
 MAX_TITLE_LINES = 50
@@ -59,7 +59,7 @@ def commonest(values: Iterable[int]) -> int:
     return max(counts, key=lambda value: (counts[value], value), default=0)
 
 
-def named_columns(sheet: Sheet) -> dict[str, Column]:
+def named_columns(sheet: Sheet) -> dict[str, TypedColumn]:
     """The typed columns under the sheet's header."""
     start = _header_position(sheet.lines)
     header, body = sheet.lines[start], sheet.lines[start + 1 :]
@@ -84,7 +84,7 @@ def named_columns(sheet: Sheet) -> dict[str, Column]:
     _refuse_totals(body, cells, columns)
     for name in repeated:
         fault = "is the name of several columns. Rename all but one"
-        columns[name] = Column(columns[name].values, fault, clash=fault)
+        columns[name] = TypedColumn(columns[name].values, fault, clash=fault)
     return columns
 
 
@@ -160,7 +160,7 @@ def _refuse_note(body: Sequence[Line], names: Sequence[str]) -> None:
 
 
 def _refuse_totals(
-    body: Sequence[Line], cells: Mapping[str, list[str]], columns: Mapping[str, Column]
+    body: Sequence[Line], cells: Mapping[str, list[str]], columns: Mapping[str, TypedColumn]
 ) -> None:
     numbers = [c.values for c in columns.values() if c.values.dtype != object]
     for row in range(max(2, len(body) - 3), len(body)):

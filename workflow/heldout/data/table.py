@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from heldout.core.errors import HeldoutError, listing
-from heldout.data import names
+from heldout.data import formats, layout, names
+from heldout.data.cells import TypedColumn
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,14 @@ class Table:
     """Numbers are float64 with NaN for missing; text is an object array with None.
 
     `rows` numbers the data rows of the file from 1. It is empty for Stan JSON, whose flat lists
-    are the columns. `faults` and `clashes` hold, by column, why it cannot serve as values or as
-    labels; they are raised on use, so that a fault in an unused column stops nothing.
+    are the columns. `as_read` holds what the reader found out about each column.
     """
 
     path: Path
     columns: dict[str, np.ndarray]
     rows: np.ndarray
     json: dict[str, Any] | None = None
-    faults: dict[str, str] = field(default_factory=dict)
-    clashes: dict[str, str] = field(default_factory=dict)
+    as_read: dict[str, TypedColumn] = field(default_factory=dict)
     sha256: str = ""  # of the bytes that were parsed, which the file may no longer hold
 
     def resolve(self, name: str) -> str | None:
@@ -51,11 +50,11 @@ class Table:
         return found[0]
 
     def column(self, name: str) -> np.ndarray:
-        return self._unless(self.faults, name)
+        return self._unless(lambda column: column.fault, name)
 
     def categories(self, name: str) -> np.ndarray:
         """A complete column that is only told apart, so it may mix numbers and words."""
-        values = self._unless(self.clashes, name)
+        values = self._unless(lambda column: column.clash, name)
         self.require_complete(name)
         return values
 
@@ -89,10 +88,10 @@ class Table:
         rows = self.rows[marked] if self.json is None else np.flatnonzero(marked) + 1
         return f"row{'s' * (len(rows) > 1)} {listing(rows)}"
 
-    def _unless(self, problems: dict[str, str], name: str) -> np.ndarray:
+    def _unless(self, problem_of: Callable[[TypedColumn], str], name: str) -> np.ndarray:
         header = self.header(name)
-        if header in problems:
-            raise HeldoutError(f"Column '{header}' of {self.path.name} {problems[header]}.")
+        if header in self.as_read and (problem := problem_of(self.as_read[header])):
+            raise HeldoutError(f"Column '{header}' of {self.path.name} {problem}.")
         return self.columns[header]
 
 
@@ -107,9 +106,6 @@ def label(value: str | float) -> str:
 
 def read_table(path: Path) -> Table:
     """Read delimited text, an xlsx workbook, Parquet or Stan JSON, by the file's extension."""
-    # Imported here so that a job which only evaluates expressions starts quickly.
-    from heldout.data import formats, layout
-
     data = None
     with formats.reading(path) as content:
         if path.suffix.lower() == ".json":
@@ -128,7 +124,6 @@ def read_table(path: Path) -> Table:
         {name: column.values for name, column in found.items()},
         np.arange(1, count + 1),
         data,
-        {name: column.fault for name, column in found.items() if column.fault},
-        {name: column.clash for name, column in found.items() if column.clash},
+        found,
         hashlib.sha256(content).hexdigest(),
     )
