@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import json
 import subprocess
 import sys
 import tempfile
@@ -197,6 +198,16 @@ def test_parquet(tmp_path):
     assert_clean(table)
     assert table.labels("id") == [str(2**60), str(2**60 + 1), "5"]
     assert_array_equal(table.column("ok"), [1, np.nan, 0])
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "json"])
+def test_na_is_a_label_where_the_format_has_nulls(read, suffix):
+    columns = {"region": ["NA", "EU", None], "same": ["NA"] * 3, "typed": ["1.5", "NA", "2"]}
+    content = json.dumps(columns) if suffix == "json" else pd.DataFrame(columns).to_parquet()
+    table = read(content, f"data.{suffix}")
+    assert table.column("region").tolist() == ["NA", "EU", None]
+    assert table.column("same").tolist() == ["NA"] * 3
+    assert_array_equal(table.column("typed"), [1.5, np.nan, 2])
 
 
 def test_stan_json(read):

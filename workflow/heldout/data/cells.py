@@ -3,8 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -71,6 +71,27 @@ def typed_columns(
     return {name: reading.column(usual, places, unit) for name, reading in readings.items()}
 
 
+def stored_column(items: Sequence[object]) -> TypedColumn:
+    """A column of Parquet or JSON. These have real nulls, so among labels NA is a label."""
+    cells = [cell_text(item) for item in items]
+    column = typed_columns({"": cells}, range(1, len(cells) + 1), "row")[""]
+    only_markers = MISSING.issuperset(cells) and not {"", "nan", "NaN"}.issuperset(cells)
+    if column.values.dtype == object or only_markers:
+        return replace(column, values=_labels(cells, missing={""}))
+    return column
+
+
+def cell_text(value: object) -> str:
+    """Python's text for a float gives back the same float, and for a date is ISO 8601."""
+    return "" if value is None else str(value).strip()
+
+
+def _labels(cells: Sequence[str], missing: Collection[str] = MISSING) -> np.ndarray:
+    return np.array(
+        [None if c in missing else unicodedata.normalize("NFC", c) for c in cells], object
+    )
+
+
 class _Reading:
     """A column's distinct cells, read with the decimal mark that suits most of them."""
 
@@ -101,15 +122,15 @@ class _Reading:
                 "decimal mark, and leave a missing value empty. If the values are labels, "
                 "use index() of the column"
             )
-            return TypedColumn(self._text(), fault)
+            return TypedColumn(_labels(self.cells), fault)
         if doubtful := self._doubtful(usual):
             fault = (
                 f"holds {at(doubtful)}, which could have a decimal mark or a thousands separator. "
                 "Save the table as comma-separated, with decimal points and no thousands separators"
             )
-            return TypedColumn(self._text(), fault)
+            return TypedColumn(_labels(self.cells), fault)
         if self._has_long_ids():
-            return TypedColumn(self._text())
+            return TypedColumn(_labels(self.cells))
         values = np.array([self.numbers.get(cell, math.nan) for cell in self.cells], dtype=float)
         twins = self._twins()
         clash = (
@@ -120,10 +141,6 @@ class _Reading:
             v: c for c, v in self.numbers.items() if c[-1] == "0" and self.mark in c[-3:-2]
         }
         return TypedColumn(values, "", clash if twins else "", zero_ended)
-
-    def _text(self) -> np.ndarray:
-        text = [None if c in MISSING else unicodedata.normalize("NFC", c) for c in self.cells]
-        return np.array(text, dtype=object)
 
     def _stray(self) -> str:
         """The first cell that is not a number, if at least half of the cells resemble one."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from heldout.core.errors import HeldoutError
-from heldout.data.cells import TypedColumn, is_number, typed_columns
+from heldout.data.cells import TypedColumn, cell_text, is_number, stored_column
 from heldout.data.delimited import read_delimited, read_text
 from heldout.data.layout import MAX_TITLE_LINES, Line, Sheet, check_size, filled_lines
 
@@ -41,11 +41,6 @@ def read_sheet(path: Path, content: bytes) -> Sheet:
     return _read_workbook(content) if suffix in _WORKBOOKS else read_delimited(content)
 
 
-def _cell(value: Any) -> str:
-    """Python's text for a float gives back the same float, and for a date is ISO 8601."""
-    return "" if value is None else str(value).strip()
-
-
 def _read_workbook(content: bytes) -> Sheet:
     import openpyxl
 
@@ -66,7 +61,7 @@ def _read_workbook(content: bytes) -> Sheet:
 def _sheet_lines(sheet: Any) -> Iterator[Line]:
     sheet.reset_dimensions()  # some writers record a wrong extent, which would cut rows off
     for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-        if any(cells := [_cell(value) for value in row]):
+        if any(cells := [cell_text(value) for value in row]):
             yield Line(number, cells)
 
 
@@ -112,8 +107,7 @@ def read_parquet(content: bytes) -> dict[str, TypedColumn]:
         elif pa.types.is_floating(column.type):
             columns[name] = TypedColumn(column.to_numpy().astype(float))
         elif name != "__index_level_0__":
-            cells = [_cell(value) for value in column.to_pylist()]
-            columns |= typed_columns({name: cells}, range(1, len(cells) + 1), "row")
+            columns[name] = stored_column(column.to_pylist())
     return columns
 
 
@@ -137,6 +131,5 @@ def json_columns(data: dict[str, Any]) -> dict[str, TypedColumn]:
     for key, items in data.items():
         if isinstance(items, list) and not any(isinstance(item, list | dict) for item in items):
             check_size(len(items))
-            cells = [_cell(item) for item in items]
-            columns |= typed_columns({key: cells}, range(1, len(cells) + 1), "entry")
+            columns[key] = stored_column(items)
     return columns
