@@ -223,6 +223,32 @@ def test_stan_json(bound):
     assert result.expressions == {"Y": ["Y"], "v": ["Y / N"]}
 
 
+def test_bare_words_of_stan_json(bound, tmp_path):
+    (tmp_path / "u.json").write_text('{"Inf \\" Inf": 1, "u": [Inf, -Inf, Infinity, -NaN, "-inf"]}')
+    values = bound("vector[5] u;", {"u": {"file": "u.json"}}).values
+    assert str(values["u"]) == "[inf, -inf, inf, nan, -inf]"
+
+
+@pytest.mark.parametrize(
+    ("block", "sizes"),
+    [
+        ("int N; matrix[N, 0] X; vector[N] y;", {"N": 2}),
+        ("int N; int K; matrix[N, K] X; vector[N] y;", {"N": 2, "K": 0}),
+        ("int N; int zero; array[N] matrix[3, zero] X; vector[N] y;", {"N": 2}),
+        ("int M; matrix[M, 3] X;", {"M": 0}),
+    ],
+)
+def test_an_empty_list_fills_any_empty_array(bound, block, sizes):
+    values = bound(block, data={"X": [], "y": [1, 2], "zero": 0}).values
+    assert values["X"] == []
+    assert sizes.items() <= values.items()
+
+
+def test_an_empty_list_fills_no_other_array(bound):
+    with pytest.raises(HeldoutError, match="Sizes conflict: X"):
+        bound(Y + "matrix[N, 3] X;", data={"X": [], "y": [1, 2]})
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [({"N": 3, "y": [1, 2]}, "N is 3"), ({"y": [1, None]}, "row 2"), ({"y": [1, "NA"]}, "row 2")],

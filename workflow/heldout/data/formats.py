@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -19,6 +20,9 @@ from heldout.data.layout import MAX_TITLE_LINES, Line, Sheet, check_size, filled
 PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm")
 _UNREAD = (".xls", ".ods", ".rds", ".rda", ".rdata", ".dta", ".sav", ".feather", ".gz", ".zip")
+# CmdStan reads these bare words and Python does not. Strings are matched so as to be left alone.
+_AS_PYTHON_JSON = {"Inf": "Infinity", "-NaN": "NaN"}
+_STAN_WORDS = re.compile(r'"(?:[^"\\]|\\.)*+"|Inf\b|-NaN')
 
 
 @contextmanager
@@ -119,8 +123,11 @@ def read_json(content: bytes) -> Any:
                 raise HeldoutError(f"the key '{key}' appears twice. Keep one.")
         return found
 
+    text = _STAN_WORDS.sub(lambda m: _AS_PYTHON_JSON.get(m[0], m[0]), read_text(content))
     try:
-        return json.loads(read_text(content), object_pairs_hook=unique)
+        return json.loads(text, object_pairs_hook=unique)
+    except RecursionError:
+        raise HeldoutError("its lists are nested too deeply to be Stan data.") from None
     except json.JSONDecodeError as error:
         raise HeldoutError(f"line {error.lineno} is not valid JSON ({error.msg}).") from None
 

@@ -12,6 +12,11 @@ from heldout.data.table import Table
 from heldout.language import syntax
 
 
+def _lacks_dimensions(source: Source) -> bool:
+    """Stan JSON may write any empty array as []."""
+    return isinstance(source.data, np.ndarray) and source.data.ndim < len(source.type.shape)
+
+
 class Shaper:
     """Sets `data` in the sources that lack it, and adds the inferred sizes to `values`."""
 
@@ -43,7 +48,12 @@ class Shaper:
                 matrices.append(name)
         # Columns first, so that a conflict is blamed on the constant that departs from them.
         ordered = sorted(self.sources, key=lambda name: self.sources[name].row_axis is None)
-        self.sizes.require(*(demand for name in ordered for demand in self._demands(name)))
+        empty = [name for name in ordered if _lacks_dimensions(self.sources[name])]
+        self.sizes.require(
+            *(d for name in ordered if name not in empty for d in self._demands(name))
+        )
+        for name in empty:
+            self.sizes.require(*self._demands(name))
         while matrices:
             name = min(matrices, key=lambda name: len(self._row_axes(name)))
             matrices.remove(name)
@@ -84,12 +94,16 @@ class Shaper:
         source = self.sources[name]
         if source.data is None or is_opaque(source.type):
             return
-        shape = source.data.shape
+        shape, sizes = source.data.shape, source.type.shape
+        if _lacks_dimensions(source):  # the size that is zero may be a later one
+            rest = sizes[len(shape) - 1 :]
+            empty = min(rest, key=lambda size: {0: 0, None: 1}.get(self.sizes.of(size), 2))
+            sizes = (*sizes[: len(shape) - 1], empty)
         reason = f"{name} ({source.type}) gets {' × '.join(map(str, shape))} values"
         fix = "Make them agree."
         if source.row_axis is not None and self.table.json is None:
             fix = "A column has one value per row; give anything else as a list or {file: path}."
-        for size, count in zip(source.type.shape, shape, strict=False):
+        for size, count in zip(sizes, shape, strict=False):
             yield Demand(size, count, f"{reason} from {source.origin}", fix)
 
     def _level_demands(self) -> Iterator[Demand]:
