@@ -188,6 +188,20 @@ def test_workbook_with_a_title_and_a_margin(tmp_path):
         read_table(tmp_path / "two.xlsx")
 
 
+def test_a_formula_with_no_stored_value_is_not_a_missing_value(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["x", "y", "gap"], [1, 5, 1], [], [2, "=A4*2", None], [3, 7, 2]):
+        book.active.append(row)
+    book.active["C4"].number_format = "0.00"
+    book.save(tmp_path / "data.xlsx")
+    table = read_table(tmp_path / "data.xlsx")
+    assert_array_equal(table.column("gap"), [1, np.nan, 2])
+    assert not table.missing("y").any()
+    for use in (table.column, table.labels):
+        with pytest.raises(HeldoutError, match=r"formula with no stored value in line 4\. Open"):
+            use("y")
+
+
 def test_parquet(tmp_path):
     frame = pd.DataFrame({"site": pd.Categorical(SITES), "mass": MASSES, "n": [3, 10, 0]})
     frame["id"] = [2**60, 2**60 + 1, 5]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"})
+UNCOMPUTED = "#UNCOMPUTED!"  # stands for a workbook's formula that has no stored value
 # Among labels these could be real values. "none" and "-" are absent: they often mean zero.
 _MISSING_NUMBER = {marker.lower() for marker in MISSING} | {"."}
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf}
@@ -115,6 +116,13 @@ class _Reading:
         def at(cell: str) -> str:
             return f"'{cell}' in {unit} {places[self.cells.index(cell)]}"
 
+        if UNCOMPUTED in self.distinct:
+            fault = (
+                f"has a formula with no stored value in {unit} "
+                f"{places[self.cells.index(UNCOMPUTED)]}. Open the file in a spreadsheet program "
+                "and save it, which computes the formulas"
+            )
+            return TypedColumn(_labels(self.cells), fault, fault)
         if not self.numeric:
             stray = self._stray()
             fault = stray and (

@@ -5,7 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from heldout.core.errors import HeldoutError
-from heldout.data.cells import TypedColumn, cell_text, is_number, stored_column
+from heldout.data.cells import UNCOMPUTED, TypedColumn, cell_text, is_number, stored_column
 from heldout.data.delimited import read_delimited, read_text
 from heldout.data.layout import MAX_TITLE_LINES, Line, Sheet, check_size, filled_lines
 
@@ -46,13 +46,14 @@ def read_sheet(path: Path, content: bytes) -> Sheet:
 
 
 def _read_workbook(content: bytes) -> Sheet:
-    import openpyxl
+    from openpyxl import load_workbook
 
-    with io.BytesIO(content) as file, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about styles, which are not read
         try:
-            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-                lines = filled_lines(_sheet_lines(_data_sheet(book)))
+            book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            formulas = load_workbook(io.BytesIO(content), read_only=True)
+            lines = filled_lines(_sheet_lines(_data_sheet(book, formulas), formulas))
         except HeldoutError:
             raise
         except Exception as error:  # openpyxl passes on whatever zipfile or the XML parser raises
@@ -62,20 +63,32 @@ def _read_workbook(content: bytes) -> Sheet:
     return Sheet([Line(n, (cells + [""] * (width - len(cells)))[left:]) for n, cells in lines])
 
 
-def _sheet_lines(sheet: Any) -> Iterator[Line]:
-    sheet.reset_dimensions()  # some writers record a wrong extent, which would cut rows off
-    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-        if any(cells := [cell_text(value) for value in row]):
+def _sheet_lines(sheet: Any, formulas: Any) -> Iterator[Line]:
+    for view in (sheet, formulas[sheet.title]):
+        view.reset_dimensions()  # some writers record a wrong extent, which would cut rows off
+    as_typed = enumerate(formulas[sheet.title].iter_rows(), 1)
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        cells = [cell_text(cell.value) for cell in row]
+        # A formula that gave "" has the type of text. One that was never computed has not.
+        if blanks := [i for i, c in enumerate(row) if c.value is None and c.data_type == "n"]:
+            typed = next(typed for position, typed in as_typed if position == number)
+            for i in blanks:
+                cells[i] = UNCOMPUTED if typed[i].data_type == "f" else ""
+        if any(cells):
             yield Line(number, cells)
 
 
-def _data_sheet(book: Any) -> Any:
+def _data_sheet(book: Any, formulas: Any) -> Any:
     """The first visible sheet with rows of numbers, unless another starts the same way."""
     tops = [
         (sheet, top)
         for sheet in book.worksheets
         if sheet.sheet_state == "visible"
-        and (top := [line.cells for line in islice(_sheet_lines(sheet), 2 * MAX_TITLE_LINES)])
+        and (
+            top := [
+                line.cells for line in islice(_sheet_lines(sheet, formulas), 2 * MAX_TITLE_LINES)
+            ]
+        )
     ]
     if not tops:
         raise HeldoutError("it is empty.")
