@@ -14,6 +14,7 @@ import projects
 from arrays import log_lik
 from heldout.data.table import read_table
 from heldout.report.page import write_report
+from heldout.report.view import RunView
 from measure import heldout as command
 from measure import least, measure, python, table
 
@@ -29,7 +30,8 @@ def _whole_run(label: str, folder: Path) -> list:
     folds = projects.results(folder, "pointwise").groupby("model")["fold"].nunique().sum()
     stored = sum(p.stat().st_size for p in folder.glob("results/models/*/draws/refits-*/*"))
     again = measure(command("run"), folder)
-    report = _seconds(lambda: write_report(folder / "results"))
+    out = folder / "results"
+    report = _seconds(lambda: write_report(RunView(out), out / "report.html", out / "figures"))
     return [
         label,
         folds,

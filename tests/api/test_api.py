@@ -151,7 +151,7 @@ def test_high_pareto_k_reaches_the_verdict():
     heavy = LOG_LIK - 1
     heavy[..., :3] -= 2 * np.random.default_rng(2).exponential(size=(4, 500, 3))
     table = heldout.compare({"heavy": heavy, "fit": Fit()})
-    assert table.verdict.str.contains("for heavy, 3 Pareto k values are too high").all()
+    assert table.verdict.str.contains("for heavy, Pareto k is too high for 3 of its points").all()
     assert not table["clear"].any()
 
 

@@ -16,9 +16,11 @@ import pytest
 from heldout.report import checks, methods, tables
 from heldout.report.calibration import pit_curve
 from heldout.report.canvas import thinned
+from heldout.report.files import is_figure_name
 from heldout.report.page import write_report
-from heldout.report.results import Results
 from heldout.report.terminal import summary
+from heldout.report.view import RunView
+from heldout.results.comparison import EXACT
 from heldout.results.tables import read_table, write_table
 from synthetic_results import AWKWARD_NAMES, write_results
 
@@ -26,8 +28,19 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 def page_of(folder: Path) -> str:
-    write_report(folder)
+    write_report(RunView(folder), folder / "report.html", folder / "figures")
     return (folder / "report.html").read_text(encoding="utf-8")
+
+
+def paragraph(folder: Path) -> str:
+    results = RunView(folder)
+    return methods.paragraph(results, checks.checks(results))
+
+
+def edit_record(folder: Path, model: str, change) -> None:
+    run = json.loads((folder / "run.json").read_text())
+    change(run["models"][model])
+    (folder / "run.json").write_text(json.dumps(run))
 
 
 def prose(page: str) -> str:
@@ -36,7 +49,7 @@ def prose(page: str) -> str:
     return " ".join(unescape(re.sub("<[^>]*>", " ", body)).split())
 
 
-def cells(table: tables.Table, title: str) -> list[str]:
+def cells(table: tables.PageTable, title: str) -> list[str]:
     return next(column.cells for column in table.columns if column.title == title)
 
 
@@ -55,7 +68,7 @@ def test_the_page_gives_the_answer_the_figures_and_the_record(tmp_path):
     worse = comparison.iloc[1]
     assert text.index(run["headline"]) < text.index(run["task"]["description"]) < 600
     for verdict in comparison["verdict"]:
-        assert all(part in text for part in verdict.split(" Treat this with caution: "))
+        assert all(part in text for part in re.split(" Treat this with caution: |; ", verdict[:-1]))
     assert f"normal −{-worse.elpd:.1f} −{-worse.elpd_diff:.1f} {worse.se_diff:.1f} 0.11" in text
     for expected in ("20240", "CmdStan 2.37.0", "9f86d081884c7d65" * 4, "real<lower=0> sigma;"):
         assert expected in text
@@ -77,6 +90,8 @@ def test_every_fault_is_reported_and_no_model_is_recommended(tmp_path):
         "201 and 202",
         "stay as in the full fit",
         "No AIC or BIC for c. The likelihood has no maximum.",
+        "The full fit did not pass its convergence checks for c. Some refits failed for c,",
+        "Some refits had divergent transitions for c. The pointwise log likelihood was assumed",
     ):
         assert expected in text
     assert "prefer" not in text
@@ -84,33 +99,47 @@ def test_every_fault_is_reported_and_no_model_is_recommended(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("z", "clear", "advice"), [(-3, True, 0), (-3, False, 1), (-1.9, False, 2), (np.nan, False, 2)]
+    ("z", "diff", "advice"), [(-3, -9, 0), (-3, -3, 1), (-1.9, -9, 2), (np.nan, -9, 2)]
 )
-def test_the_advice_is_as_firm_as_the_lead(tmp_path, z, clear, advice):
-    edit(write_results(tmp_path), "comparison.csv", lambda table: table.assign(z=z, clear=clear))
-    results = Results(tmp_path)
+def test_the_advice_is_as_firm_as_the_lead(tmp_path, z, diff, advice):
+    edit(write_results(tmp_path, n=100), "comparison.csv", lambda t: t.assign(z=z, elpd_diff=diff))
+    results = RunView(tmp_path)
     text = " ".join(checks.next_steps(results, []))
     phrases = ["prefer student", "evidence favours student", "Do not present the lead of student"]
     assert [phrase for phrase in phrases if phrase in text] == [phrases[advice]]
 
 
 def test_a_caution_that_every_verdict_shares_is_given_once(tmp_path):
-    verdicts = {
-        "student": "Probably best. Treat this with caution: few points.",
-        "normal": "Possibly worse. Treat this with caution: k is high; few points.",
-    }
-    write_results(tmp_path)
-    edit(tmp_path, "comparison.csv", lambda t: t.assign(verdict=t["model"].map(verdicts)))
-    table = tables.comparison(Results(tmp_path), "exact")
-    assert table.remarks == [
-        "Probably best.",
-        "Possibly worse. Treat this with caution: k is high.",
+    write_results(tmp_path, ["a", "b", "c"], 90)
+    edit(tmp_path, "comparison.csv", lambda t: t.assign(elpd_diff=-9, se_diff=1, z=-9))
+    edit_record(tmp_path, "c", lambda record: record["fit"].update(problems=["x; y"]))
+    table = tables.comparison(RunView(tmp_path), EXACT)
+    assert table.remarks[1:] == [
+        "Probably worse than a: its elpd is lower by 9.0 (standard error 1.0).",
+        "Possibly worse than a: its elpd is lower by 9.0 (standard error 1.0). "
+        "Treat this with caution: for c, its full fit has not converged (x; y).",
     ]
-    assert table.notes == ["Treat every verdict with caution: few points."]
+    assert table.notes == [
+        "Treat every verdict with caution: with fewer than 100 points (90) the standard error is "
+        "itself uncertain."
+    ]
+
+
+def test_a_name_that_looks_like_a_caution_does_not_split_the_answer(tmp_path):
+    name = "a Treat this with caution: b; c"
+    page = page_of(write_results(tmp_path, [name], 8))
+    assert f'class="answer">{name} is the only model' in page and 'class="reservation"' not in page
+
+
+def test_results_of_the_first_format_render(tmp_path):
+    stored = Path(__file__).parents[1] / "stored" / "format-1" / "results"
+    write_report(RunView(stored), tmp_path / "page.html", tmp_path)
+    text = prose((tmp_path / "page.html").read_text("utf-8"))
+    assert "a is the only model: its elpd is -15.2 (standard error 5.9)." in text
 
 
 def findings(folder: Path, topic: str) -> str:
-    found = checks.checks(Results(folder))
+    found = checks.checks(RunView(folder))
     return " ".join(line for check in found if check.topic == topic for line in check.findings)
 
 
@@ -130,27 +159,27 @@ def test_signs_of_a_poor_fit_are_brought_to_the_top(tmp_path):
 def test_divergences_of_a_shared_refit_are_not_counted_for_each_unit(tmp_path, scheme, shown):
     write_results(tmp_path, n=8, scheme=scheme)
     edit(tmp_path, "pointwise.csv", lambda table: table.assign(divergences=3, draws=2000))
-    assert cells(tables.folds(Results(tmp_path)), "Divergent") == [shown, shown]
+    assert cells(tables.folds(RunView(tmp_path)), "Divergent") == [shown, shown]
     assert ("24 divergent" in findings(tmp_path, "Divergences")) == (scheme == "loo")
     assert "0.15%" in findings(tmp_path, "Divergences")
 
 
 @pytest.mark.parametrize("bridged", [0, 3])
 def test_kfold_methods_count_the_rows_that_were_bridged(tmp_path, bridged):
-    results = Results(write_results(tmp_path, n=8, scheme="kfold"))
-    for record, count in zip(results.records.values(), (8 - bridged, 8), strict=True):
-        record["refits"]["unbridged"] = count
-    text = methods.paragraph(results)
+    write_results(tmp_path, n=8, scheme="kfold")
+    edit_record(tmp_path, "student", lambda r: r["refits"].update(unbridged=8 - bridged))
+    edit_record(tmp_path, "normal", lambda r: r["refits"].update(unbridged=8))
+    text = paragraph(tmp_path)
     assert "as the mean likelihood" in text
     assert ("Meng and Wong" in text) == ("we estimated 13 as" in text) == bool(bridged)
 
 
 @pytest.mark.parametrize("weighted", [[], ["normal"], ["student", "normal"]], ids=len)
 def test_methods_do_not_say_that_a_weights_model_was_divided(tmp_path, weighted):
-    results = Results(write_results(tmp_path, n=8))
+    write_results(tmp_path, n=8)
     for name in weighted:
-        results.records[name]["weights"] = "w"
-    text = methods.paragraph(results)
+        edit_record(tmp_path, name, lambda record: record.update(weights="w"))
+    text = paragraph(tmp_path)
     assert ("dividing out" in text) == (len(weighted) < 2)
     assert ("zero weight" in text) == bool(weighted)
     assert ("(for normal, by" in text) == (len(weighted) == 1)
@@ -158,7 +187,7 @@ def test_methods_do_not_say_that_a_weights_model_was_divided(tmp_path, weighted)
 
 def test_further_draws_of_the_full_fit_are_not_called_refits(tmp_path):
     edit(write_results(tmp_path, refit="unreliable"), "criteria.csv", lambda t: t.assign(n_refit=0))
-    text = methods.paragraph(Results(tmp_path))
+    text = paragraph(tmp_path)
     assert "no model was refitted" in text and "bridge" not in text
 
 
@@ -169,13 +198,13 @@ def test_predictions_that_barely_vary_are_drawn_by_row(tmp_path):
         "predictions.csv",
         lambda t: t.assign(mean_cv=t["mean_cv"].where(t["model"] == "student", 10)),
     )
-    write_report(tmp_path)
+    page_of(tmp_path)
     drawn = [
         set(ElementTree.parse(tmp_path / f"figures/predictions-{place}.svg").getroot().itertext())
         for place in (1, 2)
     ]
     by_row = {
-        name: "Row" in texts for name, texts in zip(Results(tmp_path).models, drawn, strict=True)
+        name: "Row" in texts for name, texts in zip(RunView(tmp_path).models, drawn, strict=True)
     }
     assert by_row == {"student": False, "normal": True}
 
@@ -184,7 +213,7 @@ def test_predictions_that_barely_vary_are_drawn_by_row(tmp_path):
 def test_nothing_is_called_exact_that_is_not(tmp_path, refit):
     text = prose(page_of(write_results(tmp_path, refit=refit)))
     figures = "".join(path.read_text("utf-8") for path in (tmp_path / "figures").iterdir())
-    assert "exact" not in (text + figures + summary(tmp_path)).lower()
+    assert "exact" not in (text + figures + summary(RunView(tmp_path))).lower()
     assert ("bridge sampling" in text) == (refit == "unreliable")
     assert ("PSIS is unreliable for 1 of 60 rows" in text) == (refit == "none")
 
@@ -192,13 +221,13 @@ def test_nothing_is_called_exact_that_is_not(tmp_path, refit):
 @pytest.mark.parametrize("scheme", ["kfold", "group", "future"])
 def test_waic_is_marked_where_it_answers_another_question(tmp_path, scheme):
     text = prose(page_of(write_results(tmp_path, n=8, scheme=scheme)))
-    for shown in (text, summary(tmp_path)):
+    for shown in (text, summary(RunView(tmp_path))):
         assert ("not the task that was scored" in shown) == (scheme != "group")
     assert ("one step ahead" in text) == (scheme == "future")
 
 
 def test_mse_is_never_beside_one_on_another_scale(tmp_path):
-    results = Results(write_results(tmp_path, ["a", "b", "c"], troubled=True))
+    results = RunView(write_results(tmp_path, ["a", "b", "c"], troubled=True))
     found = {table.title: set(cells(table, "Model")) for table in tables.squared_errors(results)}
     assert found == {
         "Mean squared error of weight: lower is better": {"a", "b"},
@@ -211,19 +240,19 @@ def test_pointwise_differences_match_units_not_positions(tmp_path):
     scores = read_table(tmp_path / "pointwise.csv").pivot(index="unit", columns="model")
     lead = scores["elpd_exact", "student"] - scores["elpd_exact", "normal"]
     edit(tmp_path, "pointwise.csv", lambda table: table.sample(frac=1, random_state=0))
-    results = Results(tmp_path)
+    results = RunView(tmp_path)
     assert cells(tables.wins(results), "Rows won") == [str((lead < 0).sum())]
     assert cells(tables.decisive(results), "Row")[0] == str(lead.abs().idxmax())
 
 
 def test_approximations_are_measured_only_where_there_was_a_refit(tmp_path):
-    table = tables.approximation_errors(Results(write_results(tmp_path, refit="unreliable")))
+    table = tables.approximation_errors(RunView(write_results(tmp_path, refit="unreliable")))
     assert cells(table, "Rows") == ["1", "1"]
     assert cells(table, "Plain refit") == ["−0.25", "−0.25"]
 
 
 def test_the_outlying_group_leads_the_influential_with_its_data(tmp_path):
-    table = tables.influential(Results(write_results(tmp_path, n=8, scheme="group")))
+    table = tables.influential(RunView(write_results(tmp_path, n=8, scheme="group")))
     weight = read_table(tmp_path / "observations.csv")["weight"].tail(3)
     assert cells(table, "Group")[0] == "site 7"
     assert table.remarks[0].startswith(f"3 rows; weight = {weight.min():g} to {weight.max():g};")
@@ -257,7 +286,7 @@ def test_names_stay_text(tmp_path):
 )
 def test_thin_and_broken_runs_still_get_a_page(tmp_path, settings):
     assert_no_raw_values(prose(page_of(write_results(tmp_path, **settings))))
-    assert "nan" not in summary(tmp_path)
+    assert "nan" not in summary(RunView(tmp_path))
 
 
 def test_any_column_may_be_empty(tmp_path):
@@ -269,19 +298,31 @@ def test_any_column_may_be_empty(tmp_path):
 
 
 def test_twenty_models_of_ten_thousand_points_fit_in_five_megabytes(tmp_path):
-    write_report(write_results(tmp_path, [f"m{i}" for i in range(20)], 10_000))
+    page_of(write_results(tmp_path, [f"m{i}" for i in range(20)], 10_000))
     assert (tmp_path / "report.html").stat().st_size < 5e6
 
 
-def test_output_is_the_same_in_another_process_and_leaves_nothing_old(tmp_path):
+def test_only_figures_of_known_names_are_written_and_nothing_is_deleted(tmp_path):
+    results, figures = RunView(write_results(tmp_path / "run", n=8)), tmp_path / "drawn"
+    figures.mkdir()
+    others = {figures / "mine.svg", figures / "pointwise-9.svg"}
+    for path in others:
+        path.write_text("kept")
+    written = write_report(results, tmp_path / "page.html", figures)
+    assert set(figures.iterdir()) == {*written, *others}
+    assert {path.read_text() for path in others} == {"kept"}
+    assert len(written) == 8 and all(is_figure_name(path.name) for path in written)
+    assert not any(map(is_figure_name, ["mine.svg", "pareto-k.svg.bak", "pointwise-0.svg"]))
+
+
+def test_output_is_the_same_in_another_process(tmp_path):
     first, second = (write_results(tmp_path / name) for name in "ab")
-    (first / "figures").mkdir()
-    (first / "figures" / "pointwise-9.svg").touch()
     with matplotlib.rc_context({"text.usetex": True, "axes.grid": True}):
-        write_report(first)
+        page_of(first)
     code = (
         "import pathlib, sys; from heldout.report.page import write_report;"
-        "write_report(pathlib.Path(sys.argv[1]));"
+        "from heldout.report.view import RunView; out = pathlib.Path(sys.argv[1]);"
+        "write_report(RunView(out), out / 'report.html', out / 'figures');"
         "assert not {'scipy', 'matplotlib.pyplot'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, second], check=True)

@@ -4,6 +4,7 @@ import pytest
 
 from browser import assert_page_is_sound
 from heldout.report.page import write_report
+from heldout.report.view import RunView
 from synthetic_results import AWKWARD_NAMES, write_results
 
 pytestmark = pytest.mark.slow
@@ -19,7 +20,9 @@ pytestmark = pytest.mark.slow
     ids=["one", "two", "twenty"],
 )
 def test_the_page_is_sound(tmp_path, settings):
-    write_report(write_results(tmp_path, **settings))
+    write_report(
+        RunView(write_results(tmp_path, **settings)), tmp_path / "report.html", tmp_path / "figures"
+    )
     assert_page_is_sound(tmp_path / "report.html")
 
 

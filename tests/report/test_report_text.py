@@ -5,8 +5,9 @@ import re
 import pandas as pd
 import pytest
 
-from heldout.report.exports import write_exports
+from heldout.report.exports import write_latex, write_markdown
 from heldout.report.terminal import summary
+from heldout.report.view import RunView
 from heldout.results.tables import read_table
 from synthetic_results import AWKWARD_NAMES, write_results
 
@@ -14,7 +15,9 @@ from synthetic_results import AWKWARD_NAMES, write_results
 @pytest.fixture
 def exported(tmp_path):
     write_results(tmp_path, [*AWKWARD_NAMES, "1e3", "a--b\nc"], refit="unreliable", troubled=True)
-    write_exports(read_table(tmp_path / "comparison.csv"), tmp_path)
+    comparison = read_table(tmp_path / "comparison.csv")
+    write_markdown(tmp_path / "comparison.md", comparison)
+    write_latex(tmp_path / "comparison.tex", comparison)
     return tmp_path
 
 
@@ -37,7 +40,7 @@ def test_latex_keeps_names_as_text(exported):
 
 
 def test_the_terminal_table_holds_the_totals(tmp_path):
-    text = summary(write_results(tmp_path))
+    text = summary(RunView(write_results(tmp_path)))
     row = pd.read_csv(tmp_path / "criteria.csv").iloc[1]
     shown = next(line for line in text.splitlines() if line.startswith("normal ")).split()
     assert shown[1:4] == [f"{row.elpd_exact:.1f}", f"{row.se_exact:.1f}", "0.08"]
@@ -46,7 +49,7 @@ def test_the_terminal_table_holds_the_totals(tmp_path):
 
 
 def test_the_terminal_text_is_narrow_and_plain_and_warns(tmp_path):
-    text = summary(write_results(tmp_path, [*AWKWARD_NAMES, "red\x1b[31m"], troubled=True))
+    text = summary(RunView(write_results(tmp_path, [*AWKWARD_NAMES, "red\x1b[31m"], troubled=True)))
     assert max(len(line) + sum(c >= "\u3000" for c in line) for line in text.splitlines()) < 100
     assert "\x1b" not in text
     assert "the refit failed for row 60" in text

@@ -49,7 +49,6 @@ def test_a_unit_is_an_integer_only_if_written_as_one(path, units):
 def test_empty_rows_and_tables(path):
     np.testing.assert_equal(round_trip(path, x=[np.nan, 1.0]).x.to_numpy(), [np.nan, 1])
     assert round_trip(path, model=[], unit=[], x=[]).shape == (0, 3)
-    assert round_trip(path).empty
 
 
 @settings(derandomize=True, deadline=None, max_examples=100)

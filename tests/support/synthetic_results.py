@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 
-from heldout.criteria.compare import compare_pointwise, headline
+from heldout.results.comparison import compare_run
+from heldout.results.records import ModelRecord, Task
+from heldout.results.schema import PREDICTIONS
 from heldout.results.tables import write_table
 
 AWKWARD_NAMES = [
@@ -38,7 +41,6 @@ model {
   y ~ normal(a + b * x, sigma);
 }
 """
-PREDICTION_COLUMNS = "model unit row observed mean lower upper mean_cv lower_cv upper_cv pit"
 
 
 def write_results(
@@ -91,35 +93,30 @@ def write_results(
         _totals(table, predicted, records[name], refit_method)
         for name, table, predicted in zip(names, pointwise, predictions, strict=True)
     )
-    methods = {refit_method: "elpd_exact", "psis": "elpd_psis", "waic": "elpd_waic"}
-    comparison = pd.concat(_compare(pointwise, m, column) for m, column in methods.items() if m)
+    description, unit = TASKS[scheme]
+    lags = 0 if scheme == "future" else None
+    task = Task(scheme=scheme, refit=refit, description=description, unit=unit, lags=lags)
+    models = msgspec.convert(records, dict[str, ModelRecord])
+    comparison, headline = compare_run(criteria, pd.concat(pointwise), task, models)
     tables = {
         "criteria": criteria,
         "pointwise": pd.concat(pointwise),
         "comparison": comparison,
-        "predictions": pd.concat(predictions)[PREDICTION_COLUMNS.split()][
-            : None if replicates else 0
-        ],
+        "predictions": PREDICTIONS.conform(pd.concat(predictions))[: None if replicates else 0],
         "observations": observations,
     }
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
         write_table(folder / f"{name}.csv", table)
-    description, unit = TASKS[scheme]
     run = {
         "format_version": 1,
         "seed": 20240,
         "config": f"data: plants.csv\ncv:\n  scheme: {scheme}\n  refit: {refit}\n",
         "versions": {"heldout": "0.1.0", "CmdStan": "2.37.0", "numpy": "2.3.0"},
-        "task": {
-            "scheme": scheme,
-            "refit": refit,
-            "description": description,
-            "unit": unit,
-            "lags": 0 if scheme == "future" else None,
-        },
+        "task": asdict(task),
         "models": records,
-        "headline": headline(_scores(pointwise, methods[refit_method or "psis"])),
+        "inputs_digest": "0" * 16,
+        "headline": headline,
         "main_method": refit_method or "psis",
     }
     (folder / "run.json").write_text(json.dumps(run), encoding="utf-8")
@@ -138,7 +135,7 @@ def _pointwise(rng: np.random.Generator, z: np.ndarray, refit: str, bad: bool) -
     k[-1] = 0.93
     if bad:
         k[:3] = np.inf, -np.inf, np.nan
-    high = k > 0.7
+    high = ~(k <= 0.7)
     psis = elpd + rng.normal(0, 0.004, n) + 0.4 * high
     refitted = {"all": np.ones(n, bool), "unreliable": high, "none": np.zeros(n, bool)}[refit]
     only_refits = np.where(refitted, 1, np.nan)
@@ -181,7 +178,7 @@ def _totals(table: pd.DataFrame, predicted: pd.DataFrame, record: dict, method: 
         "n_refit": (table["method"] == "refit").sum(),
         "n_failed": (table["status"] == "failed").sum(),
         "elpd_plain": table["elpd_plain"].sum(skipna=False),
-        "n_high_k": (table["pareto_k"] > 0.7).sum(),
+        "n_high_k": (~(table["pareto_k"] <= 0.7)).sum(),
         "waic": -2 * row["elpd_waic"],
         "aic": 6 - 2 * row["lppd"],
         "bic": 3 * math.log(len(table)) - 2 * row["lppd"],
@@ -191,16 +188,6 @@ def _totals(table: pd.DataFrame, predicted: pd.DataFrame, record: dict, method: 
         "mse_scale": record["response_expression"],
     }
     return row | dict.fromkeys(record["absent"], np.nan)
-
-
-def _scores(pointwise: list[pd.DataFrame], column: str) -> dict[str, np.ndarray]:
-    return {table["model"][0]: table[column].to_numpy() for table in pointwise}
-
-
-def _compare(pointwise: list[pd.DataFrame], method: str, column: str) -> pd.DataFrame:
-    scores = _scores(pointwise, column)
-    mcse = dict.fromkeys(scores, 0.08) if column == "elpd_exact" else None
-    return pd.DataFrame(map(asdict, compare_pointwise(scores, mcse=mcse))).assign(method=method)
 
 
 def _record(n: int, refit: str, replicates: bool, bad: bool) -> dict:

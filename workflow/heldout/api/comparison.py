@@ -1,14 +1,16 @@
 """Compare models from Python."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
 
 from heldout.api.estimates import Estimate, lppd, psis_loo, waic
 from heldout.core.errors import HeldoutError, listing
-from heldout.criteria.compare import compare_pointwise, headline
+from heldout.criteria.compare import Candidate, rank_models
+from heldout.criteria.verdicts import Comparison
+from heldout.results.comparison import comparison_table
+from heldout.results.wording import headline
 
 _METHODS: dict[str, Callable[..., Estimate]] = {"psis": psis_loo, "waic": waic, "lppd": lppd}
 
@@ -37,11 +39,10 @@ def compare(
         raise HeldoutError('Give the models by name: compare({"first": fit1, "second": fit2}).')
     method = _common_method(models, method)
     estimates = {name: _estimate(name, value, method, var_name) for name, value in models.items()}
-    pointwise = {name: estimate.pointwise for name, estimate in estimates.items()}
-    doubts = {name: estimate.doubts for name, estimate in estimates.items()}
-    rows = compare_pointwise(pointwise, doubts=doubts)
-    table = pd.DataFrame([{"method": method, **asdict(row)} for row in rows])
-    table.attrs["headline"] = headline(pointwise, doubts=doubts)
+    entered = {name: Candidate(e.pointwise, doubts=e.doubts) for name, e in estimates.items()}
+    comparison = Comparison(entered, rank_models(entered))
+    table = comparison_table(method, comparison)
+    table.attrs["headline"] = headline(comparison)
     return table
 
 

@@ -13,11 +13,12 @@ from numpy.typing import ArrayLike
 from heldout.api.draws import LOG_LIK, REPLICATES, numbers, points_first, require
 from heldout.core.errors import HeldoutError
 from heldout.criteria.blocks import Floats
+from heldout.criteria.doubts import psis_doubts, waic_doubts
 from heldout.criteria.lppd import pointwise_lppd
 from heldout.criteria.predictive import means_and_squared_errors
 from heldout.criteria.psis import is_high_k, k_threshold, pointwise_psis
 from heldout.criteria.totals import standard_error
-from heldout.criteria.waic import P_WAIC_THRESHOLD, pointwise_waic
+from heldout.criteria.waic import pointwise_waic
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +26,8 @@ class Estimate:
     """A score for each point. Everything else is derived from them."""
 
     method: ClassVar[str]
+    _shown: ClassVar[tuple[str, ...]] = ("total", "se")
+    _digits: ClassVar[str] = ".2f"
     pointwise: Floats
 
     @property
@@ -48,15 +51,11 @@ class Estimate:
         return self.total
 
     def __repr__(self) -> str:
-        figures = ", ".join(f"{name}={value:.2f}" for name, value in self._figures().items())
+        figures = ", ".join(f"{name}={getattr(self, name):{self._digits}}" for name in self._shown)
         doubts = f", doubts={self.doubts}" if self.doubts else ""
         return f"{type(self).__name__}({figures}, n={self.n}{doubts})"
 
-    def _figures(self) -> dict[str, float]:
-        return {"total": self.total, "se": self.se}
 
-
-@dataclass(frozen=True, eq=False, repr=False)
 class Lppd(Estimate):
     method = "lppd"
 
@@ -66,15 +65,21 @@ class Lppd(Estimate):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Waic(Estimate):
-    """`total` is elpd_waic, and `waic` is the same on the deviance scale."""
+class _Penalised(Estimate):
+    """An elpd that falls short of the LPPD by `p`, the effective number of parameters."""
 
-    method = "waic"
     pointwise_p: Floats
 
     @property
     def p(self) -> float:
         return float(self.pointwise_p.sum())
+
+
+class Waic(_Penalised):
+    """`total` is elpd_waic, and `waic` is the same on the deviance scale."""
+
+    method = "waic"
+    _shown = ("total", "se", "p", "waic")
 
     @property
     def waic(self) -> float:
@@ -82,25 +87,17 @@ class Waic(Estimate):
 
     @property
     def doubts(self) -> list[str]:
-        high = int((self.pointwise_p > P_WAIC_THRESHOLD).sum())
-        return _counted(high, "p_waic term", f"above {P_WAIC_THRESHOLD}")
-
-    def _figures(self) -> dict[str, float]:
-        return {**super()._figures(), "p": self.p, "waic": self.waic}
+        return waic_doubts(self.pointwise_p)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PsisLoo(Estimate):
+class PsisLoo(_Penalised):
     """`total` is elpd_psis."""
 
     method = "psis"
-    pointwise_p: Floats
+    _shown = ("total", "se", "p")
     pareto_k: Floats
     k_threshold: float
-
-    @property
-    def p(self) -> float:
-        return float(self.pointwise_p.sum())
 
     @property
     def n_high_k(self) -> int:
@@ -108,10 +105,7 @@ class PsisLoo(Estimate):
 
     @property
     def doubts(self) -> list[str]:
-        return _counted(self.n_high_k, "Pareto k value", "too high")
-
-    def _figures(self) -> dict[str, float]:
-        return {**super()._figures(), "p": self.p}
+        return psis_doubts(self.pareto_k, self.k_threshold)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,6 +113,7 @@ class Mse(Estimate):
     """`pointwise` holds squared errors, and `total` is their mean."""
 
     method = "mse"
+    _digits = ".4g"  # unlike nats, squared errors have no natural scale
     prediction: Floats
 
     @property
@@ -128,10 +123,6 @@ class Mse(Estimate):
     @property
     def se(self) -> float:
         return super().se / self.n
-
-    def __repr__(self) -> str:
-        # Unlike nats, squared errors have no natural scale.
-        return f"Mse(total={self.total:.4g}, se={self.se:.4g}, n={self.n})"
 
 
 def lppd(draws: Any, *, var_name: str = "log_lik") -> Lppd:
@@ -213,9 +204,3 @@ def _log_lik(draws: Any, var_name: str) -> Floats:
         "Check that the program sets every entry, and that generated quantities raise no error.",
     )
     return values
-
-
-def _counted(count: int, noun: str, state: str) -> list[str]:
-    if not count:
-        return []
-    return [f"1 {noun} is {state}" if count == 1 else f"{count} {noun}s are {state}"]

@@ -1,6 +1,5 @@
 """Read a finished run."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -10,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from heldout.core.errors import HeldoutError, listing
+from heldout.core.errors import listing
 from heldout.pipeline.paths import folder
-from heldout.results.records import FORMAT_VERSION, Run
-from heldout.results.tables import read_table
+from heldout.results.folder import ResultsFolder, existing
+from heldout.results.schema import COMPARISON, CRITERIA, OBSERVATIONS, POINTWISE, PREDICTIONS
 
 
 class Posteriors(Mapping[str, Any]):
@@ -27,7 +26,7 @@ class Posteriors(Mapping[str, Any]):
         if name not in self._files:
             raise KeyError(f"There is no model {name}. The models are {listing(self._files)}.")
         if name not in self._opened:
-            self._opened[name] = _read_posterior(_existing(self._files[name]))
+            self._opened[name] = _read_posterior(existing(self._files[name]))
         return self._opened[name]
 
     def __contains__(self, name: object) -> bool:
@@ -52,7 +51,7 @@ class Results:
     comparison: pd.DataFrame
     predictions: pd.DataFrame
     observations: pd.DataFrame
-    run: Run
+    run: dict[str, Any]
     posteriors: Posteriors
 
     def __repr__(self) -> str:
@@ -62,33 +61,18 @@ class Results:
 def load(results_dir: str | PathLike[str] = "results") -> Results:
     """Read the results folder of a run. `predictions` is empty if no program draws replicates."""
     root = Path(results_dir).expanduser().absolute()
-    run = _read_run(_existing(root / "run.json"))
-    predictions = root / "predictions.csv"
+    stored = ResultsFolder(root)
+    predicted = (root / PREDICTIONS.file_name).exists()
+    fits = {m: root / "models" / folder(m) / "posterior.nc" for m in stored.run_json["models"]}
     return Results(
-        criteria=read_table(_existing(root / "criteria.csv")),
-        pointwise=read_table(_existing(root / "pointwise.csv")),
-        comparison=read_table(_existing(root / "comparison.csv")),
-        predictions=read_table(predictions) if predictions.exists() else pd.DataFrame(),
-        observations=read_table(_existing(root / "observations.csv")),
-        run=run,
-        posteriors=Posteriors(
-            {name: root / "models" / folder(name) / "posterior.nc" for name in run["models"]}
-        ),
+        criteria=stored.table(CRITERIA),
+        pointwise=stored.table(POINTWISE),
+        comparison=stored.table(COMPARISON),
+        predictions=stored.table(PREDICTIONS) if predicted else pd.DataFrame(),
+        observations=stored.table(OBSERVATIONS),
+        run=stored.run_json,
+        posteriors=Posteriors(fits),
     )
-
-
-def _read_run(path: Path) -> Run:
-    try:
-        run: Run = json.loads(path.read_text(encoding="utf-8"))
-        newer = run["format_version"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError):
-        raise HeldoutError(f"{path} is damaged. Delete it and run the workflow again.") from None
-    if newer:
-        raise HeldoutError(
-            f"{path} has format version {run['format_version']}, and this heldout reads up to "
-            f"{FORMAT_VERSION}. Upgrade heldout."
-        )
-    return run
 
 
 def _read_posterior(path: Path) -> Any:
@@ -102,9 +86,3 @@ def _read_posterior(path: Path) -> Any:
     import arviz
 
     return arviz.from_datatree(tree)
-
-
-def _existing(path: Path) -> Path:
-    if not path.is_file():
-        raise HeldoutError(f"{path} does not exist. Give the results folder of a finished run.")
-    return path

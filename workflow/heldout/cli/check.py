@@ -28,7 +28,7 @@ def main(arguments: Namespace) -> int:
                 raise HeldoutError(f"Model '{name}': {error}") from None
         require_comparable([model.plan for model in models])
         plan = models[0].plan
-        print(f"Task: {describe_task(plan.cv, plan.request['model']['units'])['description']}.")
+        print(f"Task: {describe_task(plan.cv, plan.request['model']['units']).description}.")
         if plan.dropped_rows:
             print(f"{len(plan.dropped_rows)} rows with missing values are dropped for every model.")
         for model in models:

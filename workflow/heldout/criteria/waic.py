@@ -6,9 +6,6 @@ from numpy.typing import ArrayLike
 from heldout.criteria.blocks import Floats, blocks, per_series, pooled, take
 from heldout.criteria.lppd import pointwise_lppd
 
-# Above this for any point, WAIC is unreliable (Vehtari, Gelman and Gabry 2017).
-P_WAIC_THRESHOLD = 0.4
-
 
 def pointwise_p_waic(log_lik: ArrayLike) -> Floats:
     """varₛ log p(yᵢ | θₛ) for each point of (points, chains, draws).

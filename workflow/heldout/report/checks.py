@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
-from heldout.criteria.compare import Z_THRESHOLD
 from heldout.criteria.psis import is_high_k
 from heldout.report.calibration import pit_curve
-from heldout.report.results import Results
 from heldout.report.text import counted, integer, listing, number, small
+from heldout.report.view import RunView
+from heldout.results.comparison import PSIS_AND_REFITS
 
 Level = Literal["problem", "caution", "passed", "note"]
-_ORDER = ("problem", "caution", "passed", "note")
-_MAX_NAMED = 3
+# These keep a finding to a line or two. The tables hold the rest.
+_MAX_HIGH_K_NAMED = 3
+_MAX_UNITS_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -21,21 +22,22 @@ class Check:
     topic: str
     findings: list[str]
     advice: str = ""
+    admission: str = ""  # what a paper's methods must say of it
 
     @property
     def serious(self) -> bool:
         return self.level in ("problem", "caution")
 
 
-def checks(results: Results) -> list[Check]:
+def checks(results: RunView) -> list[Check]:
     """All that bears on trust, the worst first."""
     sampling = (_full_fits, _folds, _fold_divergences, _monte_carlo, _psis)
     makers = (*sampling, _misfit, _audit, _scale, _rows)
     found = [check for make in makers for check in make(results)]
-    return sorted(found, key=lambda check: _ORDER.index(check.level))
+    return sorted(found, key=lambda check: get_args(Level).index(check.level))
 
 
-def next_steps(results: Results, found: list[Check]) -> list[str]:
+def next_steps(results: RunView, found: list[Check]) -> list[str]:
     steps = [check.advice for check in found if check.advice]
     if any(check.level == "problem" for check in found):
         return [*steps, "Then run again, before you rely on these figures."]
@@ -51,15 +53,15 @@ def next_steps(results: Results, found: list[Check]) -> list[str]:
     return steps
 
 
-def _choice(results: Results) -> Iterator[str]:
-    best, rivals = results.ranked[0], results.main.loc[results.ranked[1:]]
-    if close := list(rivals.index[~(rivals["z"].abs() > Z_THRESHOLD)]):
+def _choice(results: RunView) -> Iterator[str]:
+    best, judged = results.ranked[0], results.judged(results.method)
+    if close := [row.model for row in judged.close]:
         yield (
             f"Do not present the lead of {best} over {listing(close)} as established. Give "
             "the difference with its standard error, and choose on other grounds or combine "
             "the predictions with the stacking weights."
         )
-    elif rivals["clear"].all():
+    elif all(judged.verdict(row).clear for row in judged.ranked[1:]):
         yield f"Of these models, prefer {best} for this prediction task."
     else:
         yield (
@@ -68,30 +70,30 @@ def _choice(results: Results) -> Iterator[str]:
         )
 
 
-def _named(results: Results, units: list[str]) -> str:
-    return f"{results.unit}{'s' if len(units) > 1 else ''} {listing(units, most=12)}"
+def _named(results: RunView, units: list[str]) -> str:
+    return f"{results.unit}{'s' if len(units) > 1 else ''} {listing(units, _MAX_UNITS_NAMED)}"
 
 
-def _full_fits(results: Results) -> Iterator[Check]:
-    findings = [
-        f"{name}: {'; '.join(record['fit']['problems'])}."
-        for name, record in results.records.items()
-        if record["fit"]["problems"]
-    ] + [
+def _full_fits(results: RunView) -> Iterator[Check]:
+    problems = {name: r.fit.problems for name, r in results.records.items() if r.fit.problems}
+    unconverged = results.with_status("unconverged")
+    findings = [f"{name}: {'; '.join(phrases)}." for name, phrases in problems.items()] + [
         f"{name}: the chains disagree on {_named(results, units)}."
-        for name, units in results.with_status("unconverged").items()
+        for name, units in unconverged.items()
     ]
     if findings:
         advice = (
             "Mend the fits that failed their checks, with more draws, a higher adapt_delta or "
             "another parameterisation."
         )
-        yield Check("problem", "Full fits", findings, advice)
+        whom = results.whom([n for n in results.models if n in problems or n in unconverged])
+        admission = f"The full fit did not pass its convergence checks for {whom}."
+        yield Check("problem", "Full fits", findings, advice, admission)
     else:
         yield Check("passed", "Full fits", ["Every fit passed its convergence checks."])
 
 
-def _folds(results: Results) -> Iterator[Check]:
+def _folds(results: RunView) -> Iterator[Check]:
     refitted = results.criteria["n_refit"].sum()
     if failed := results.with_status("failed"):
         findings = [
@@ -102,39 +104,42 @@ def _folds(results: Results) -> Iterator[Check]:
             f"Examine the {results.unit}s whose refits failed. Without them the posterior may be "
             "improper or have several modes, which a firmer prior can cure."
         )
-        yield Check("problem", "Refits", findings, advice)
+        whom = results.whom(list(failed))
+        admission = f"Some refits failed for {whom}, leaving no refit estimate of the total."
+        yield Check("problem", "Refits", findings, advice, admission)
     elif refitted:
         finding = f"No refit failed ({counted(refitted, f'held-out {results.unit}')} in all)."
         yield Check("passed", "Refits", [finding])
 
 
-def _fold_divergences(results: Results) -> Iterator[Check]:
-    findings = []
+def _fold_divergences(results: RunView) -> Iterator[Check]:
+    findings = {}
     for name, table in results.pointwise.items():
         diverged = table[table["divergences"] > 0]
         if diverged.empty:
             continue
         counts = diverged["divergences"]
         total = "divergent transitions"
-        if not results.shares_refits:
+        if not results.scheme.shares_refits:
             total = counted(counts.sum(), "divergent transition")
         finding = f"{name}: {total} in the refits of {_named(results, list(diverged.index))}"
         if (share := (counts / diverged["draws"]).max()) > 0:
             finding += f" (at worst, {small(100 * share)}% of a {results.unit}'s draws)"
-        findings.append(f"{finding}.")
+        findings[name] = f"{finding}."
     if findings:
         advice = "Raise adapt_delta where refits diverged, and see that the result holds."
-        yield Check("caution", "Divergences", findings, advice)
+        admission = f"Some refits had divergent transitions for {results.whom(list(findings))}."
+        yield Check("caution", "Divergences", list(findings.values()), advice, admission)
 
 
-def _monte_carlo(results: Results) -> Iterator[Check]:
+def _monte_carlo(results: RunView) -> Iterator[Check]:
     errors = results.criteria["mcse_exact"].dropna()
     findings = [
         f"{name}: the budget of draws ended before the wanted error of "
-        f"{small(refits['wanted_mcse'])} was reached"
+        f"{small(refits.wanted_mcse)} was reached"
         + (f"; the error is {small(errors[name])}." if name in errors else ".")
         for name, record in results.records.items()
-        if (refits := record["refits"]) and not refits["met"]
+        if (refits := record.refits) and not refits.met
     ]
     if findings:
         advice = "If the Monte Carlo error is large beside a difference, raise iter_sampling."
@@ -144,10 +149,10 @@ def _monte_carlo(results: Results) -> Iterator[Check]:
         yield Check("passed", "Monte Carlo error", [finding])
 
 
-def _psis(results: Results) -> Iterator[Check]:
+def _psis(results: RunView) -> Iterator[Check]:
     high = results.criteria["n_high_k"]
     relied_on = {name: len(units) for name, units in results.with_status("high_k").items()}
-    if not results.rests_on_refits:
+    if not results.method.refits:
         relied_on |= high[high > 0].to_dict()
     if relied_on:
         findings = [
@@ -156,11 +161,13 @@ def _psis(results: Results) -> Iterator[Check]:
             for name, count in relied_on.items()
         ]
         advice = "Set cv.refit to unreliable or all, so that refits replace PSIS where it fails."
-        yield Check("problem", "PSIS", findings, "" if results.refit_label else advice)
-    elif not results.rests_on_refits:
+        whom = results.whom([name for name in results.models if name in relied_on])
+        admission = f"High Pareto k values make the estimate unreliable for {whom}."
+        yield Check("problem", "PSIS", findings, "" if results.method.refits else advice, admission)
+    elif not results.method.refits:
         finding = "The verdict rests on PSIS, an approximation. No Pareto k is above its threshold."
         yield Check("note", "PSIS", [finding])
-    elif results.run["main_method"] == "psis+refit":
+    elif results.method is PSIS_AND_REFITS:
         finding = (
             f"PSIS stands in for a refit at each {results.unit} whose Pareto k allows it, and the "
             f"Monte Carlo error leaves out any bias that it has. {high_k(results)}"
@@ -170,29 +177,27 @@ def _psis(results: Results) -> Iterator[Check]:
         yield Check("note", "PSIS", [f"{high_k(results)} The verdict does not use PSIS."])
 
 
-def high_k(results: Results) -> str:
+def high_k(results: RunView) -> str:
     """Where Pareto k is too high, in a sentence."""
     places = []
     for name, table in results.pointwise.items():
-        units = list(
-            table.index[is_high_k(table["pareto_k"], results.records[name]["k_threshold"])]
-        )
+        units = list(table.index[is_high_k(table["pareto_k"], results.records[name].k_threshold)])
         if count := results.criteria.at[name, "n_high_k"]:
-            few = len(units) == count <= 3
+            few = len(units) == count <= _MAX_HIGH_K_NAMED
             where = _named(results, units) if few else counted(count, results.unit)
             places.append(f"for {name} at {where}")
     if not places:
         return "No Pareto k is above its threshold."
-    if others := len(places[_MAX_NAMED:]):
-        places[_MAX_NAMED:] = [f"for {counted(others, 'other model')}"]
+    if others := len(places[_MAX_HIGH_K_NAMED:]):
+        places[_MAX_HIGH_K_NAMED:] = [f"for {counted(others, 'other model')}"]
     return f"Pareto k is too high {'; '.join(places)}."
 
 
-def _misfit(results: Results) -> Iterator[Check]:
+def _misfit(results: RunView) -> Iterator[Check]:
     """Signs that a model describes the data badly. They leave its elpd right, so they are notes."""
     findings = []
-    if results.task["scheme"] == "loo":
-        effective = results.criteria["p_exact" if results.rests_on_refits else "p_psis"]
+    if results.scheme.single_rows:
+        effective = results.criteria["p_exact" if results.method.refits else "p_psis"]
         count = results.criteria["n_parameters"]
         # The two are about equal in a sound model; the margin allows for chance in small ones.
         if names := list(count.index[effective > 2 * count + 2]):
@@ -203,7 +208,7 @@ def _misfit(results: Results) -> Iterator[Check]:
                 f"{integer(count[worst])}{f' for {worst}' if names[1:] else ''}), which points to "
                 "outliers or a misspecified model."
             )
-    if results.task["scheme"] != "group":  # there the band is too narrow
+    if not results.scheme.whole_groups:  # there the band is too narrow
         curves = {name: pit_curve(table["pit"]) for name, table in results.predictions.items()}
         if names := [name for name, curve in curves.items() if curve and not curve.inside]:
             findings.append(
@@ -214,42 +219,46 @@ def _misfit(results: Results) -> Iterator[Check]:
         yield Check("note", "Model fit", findings)
 
 
-def _audit(results: Results) -> Iterator[Check]:
-    if trusted := [name for name, record in results.records.items() if record["trusted"]]:
+def _audit(results: RunView) -> Iterator[Check]:
+    if trusted := [name for name, record in results.records.items() if record.trusted]:
+        whom = results.whom(trusted)
         finding = (
-            f"For {results.whom(trusted)}, part of the audit was replaced by the author's word. "
+            f"For {whom}, part of the audit was replaced by the author's word. "
             "If log_lik is not the whole, normalised likelihood term, the figures are wrong."
         )
-        advice = f"Check by hand that log_lik matches the model block of {results.whom(trusted)}."
-        yield Check("caution", "Trusted log_lik", [finding], advice)
-    said_of: dict[str, list[str]] = {}
+        advice = f"Check by hand that log_lik matches the model block of {whom}."
+        admission = (
+            f"The pointwise log likelihood was assumed, not fully tested, to be right for {whom}."
+        )
+        yield Check("caution", "Trusted log_lik", [finding], advice, admission)
+    models_of: dict[str, list[str]] = {}
     for name, record in results.records.items():
-        for sentence in record["audit"]:
-            said_of.setdefault(sentence, []).append(name)
+        for sentence in record.audit:
+            models_of.setdefault(sentence, []).append(name)
     findings = [
         sentence if names == results.models else f"{listing(names)}: {sentence}"
-        for sentence, names in said_of.items()
+        for sentence, names in models_of.items()
     ]
     if findings:
         yield Check("note", "Audit", findings)
 
 
-def _scale(results: Results) -> Iterator[Check]:
+def _scale(results: RunView) -> Iterator[Check]:
     findings = [
-        f"{name} predicts {record['response_expression']}. A log Jacobian of "
-        f"{number(record['jacobian'], signed=True)} puts its log densities on the scale of "
-        f"{record['outcome']}."
+        f"{name} predicts {record.response_expression}. A log Jacobian of "
+        f"{number(record.jacobian, signed=True)} puts its log densities on the scale of "
+        f"{record.outcome}."
         for name, record in results.records.items()
-        if record["jacobian"] is not None
+        if record.jacobian is not None
     ]
     if findings:
         yield Check("note", "Scale", findings)
 
 
-def _rows(results: Results) -> Iterator[Check]:
+def _rows(results: RunView) -> Iterator[Check]:
     if rows := results.dropped_rows:
         finding = (
             f"{counted(len(rows), 'row')} with missing values left out of every model: "
-            f"{listing(rows, most=12)}."
+            f"{listing(rows, _MAX_UNITS_NAMED)}."
         )
         yield Check("note", "Dropped rows", [finding])

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from heldout.report.results import METHOD_LABELS, typed
 from heldout.report.text import ABSENT, integer, number, one_line, probability, small
+from heldout.results.comparison import METHODS
+from heldout.results.schema import COMPARISON
 
 _LATEX = str.maketrans(
     {
@@ -29,24 +30,26 @@ _LATEX = str.maketrans(
 )
 
 
-def write_exports(comparison: pd.DataFrame, results: Path) -> None:
-    """Write `comparison.md` and `comparison.tex` into a results folder."""
-    table = _readable(typed(comparison, "comparison"))
-    sides = ["left" if c in ("Method", "Model", "Verdict") else "right" for c in table]
-    markdown = table.map(_markdown).to_markdown(index=False, disable_numparse=True, colalign=sides)
+def write_markdown(path: Path, comparison: pd.DataFrame) -> None:
+    table = _readable(comparison).map(_markdown)
+    text = table.to_markdown(index=False, disable_numparse=True, colalign=_sides(table))
+    path.write_bytes(f"{text}\n".encode())
+
+
+def write_latex(path: Path, comparison: pd.DataFrame) -> None:
     # Verdicts are sentences, too long for a table that must fit a printed page.
-    latex = (
-        table.drop(columns="Verdict")
-        .map(lambda cell: cell.translate(_LATEX))
-        .to_latex(index=False, escape=False, column_format="".join(s[0] for s in sides[:-1]))
-    )
-    (results / "comparison.md").write_bytes(f"{markdown}\n".encode())
-    (results / "comparison.tex").write_bytes(latex.encode())
+    table = _readable(comparison).drop(columns="Verdict").map(lambda cell: cell.translate(_LATEX))
+    sides = "".join(side[0] for side in _sides(table))
+    path.write_bytes(table.to_latex(index=False, escape=False, column_format=sides).encode())
+
+
+def _sides(table: pd.DataFrame) -> list[str]:
+    return ["left" if title in ("Method", "Model", "Verdict") else "right" for title in table]
 
 
 def _readable(comparison: pd.DataFrame) -> pd.DataFrame:
     columns: dict[str, tuple[str, Callable]] = {
-        "Method": ("method", METHOD_LABELS.__getitem__),
+        "Method": ("method", lambda name: METHODS[name].label),
         "Model": ("model", one_line),
         "Rank": ("rank", integer),
         "elpd": ("elpd", lambda value: number(value, 2)),
@@ -56,7 +59,8 @@ def _readable(comparison: pd.DataFrame) -> pd.DataFrame:
         "Weight": ("weight", small),
         "Verdict": ("verdict", one_line),
     }
-    rows = comparison.assign(p_worse=comparison["p_worse"].where(comparison["rank"] > 1))
+    rows = COMPARISON.typed(comparison)
+    rows["p_worse"] = rows["p_worse"].where(rows["rank"] > 1)
     return pd.DataFrame(
         {title: [write(value) for value in rows[name]] for title, (name, write) in columns.items()}
     )

@@ -11,8 +11,8 @@ from heldout.report import canvas, points
 from heldout.report.calibration import coverage, pit_curve
 from heldout.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE
 from heldout.report.checks import high_k
-from heldout.report.results import Results
 from heldout.report.text import capitalised, counted, integer, number, percent, shortened, small
+from heldout.report.view import RunView
 
 # Beyond this, panels are not read. The tables beside them hold every model.
 MAX_PANELS = 4
@@ -29,7 +29,7 @@ class Plot:
     svg: str
 
 
-def draw(results: Results) -> dict[str, list[Plot]]:
+def draw(results: RunView) -> dict[str, list[Plot]]:
     """Every figure that the results allow, by the part of the page that shows it."""
     with canvas.house_style():
         predicting = list(results.predictions)[:MAX_PANELS]
@@ -45,7 +45,7 @@ def draw(results: Results) -> dict[str, list[Plot]]:
     return {part: [plot for plot in drawn if plot] for part, drawn in plots.items()}
 
 
-def _file(results: Results, stem: str, model: str) -> str:
+def _file(results: RunView, stem: str, model: str) -> str:
     # Numbered, since a model's name need not be a safe file name.
     return f"{stem}-{results.models.index(model) + 1}"
 
@@ -55,7 +55,7 @@ def _thinning(count: float) -> str:
     return thinned if count > canvas.THIN_ABOVE else ""
 
 
-def _differences(results: Results) -> Plot | None:
+def _differences(results: RunView) -> Plot | None:
     if len(results.ranked) < 2:
         return None
     rows = results.main.loc[results.ranked]
@@ -71,7 +71,7 @@ def _differences(results: Results) -> Plot | None:
     axes.plot(difference, y, "o", color=INK, markersize=6)
     return Plot(
         "differences",
-        f"Differences in elpd: {results.main_label}",
+        f"Differences in elpd: {results.method.label}",
         "Thick bars reach one standard error of the paired difference, thin bars two. "
         "A thin bar that crosses zero leaves the order in doubt.",
         f"{rows.index[0]} leads {rows.index[1]} by {small(-difference[1], results.decimals)}, "
@@ -80,7 +80,7 @@ def _differences(results: Results) -> Plot | None:
     )
 
 
-def _by_unit(results: Results, values: pd.Series, y_label: str) -> tuple[Axes, np.ndarray]:
+def _by_unit(results: RunView, values: pd.Series, y_label: str) -> tuple[Axes, np.ndarray]:
     """Axes with the units along x, and each value's place there."""
     numbered = results.unit != "group" and values.index.str.fullmatch(r"\d+").all()
     if numbered:
@@ -108,7 +108,7 @@ def _name_point(axes: Axes, x: np.ndarray, y: np.ndarray, at: int, label: str) -
     )
 
 
-def _advantage(results: Results, rival: str) -> Plot | None:
+def _advantage(results: RunView, rival: str) -> Plot | None:
     lead = points.advantage(results, rival)
     if lead.empty:
         return None
@@ -131,7 +131,7 @@ def _advantage(results: Results, rival: str) -> Plot | None:
     )
 
 
-def _scores(results: Results) -> Plot | None:
+def _scores(results: RunView) -> Plot | None:
     """With no rival to set it against, a model's own pointwise elpd."""
     if len(results.ranked) != 1:
         return None
@@ -154,7 +154,7 @@ def _scores(results: Results) -> Plot | None:
     )
 
 
-def _psis_error(results: Results) -> Plot | None:
+def _psis_error(results: RunView) -> Plot | None:
     gaps = {}
     for name in results.models:
         table = points.refitted(results, name)
@@ -187,13 +187,13 @@ def _psis_error(results: Results) -> Plot | None:
     )
 
 
-def _pareto_k(results: Results) -> Plot | None:
+def _pareto_k(results: RunView) -> Plot | None:
     ks = {name: table["pareto_k"].dropna().to_numpy() for name, table in results.pointwise.items()}
     ks = {name: k for name, k in ks.items() if len(k)}
     if not ks:
         return None
     axes = canvas.strips("Pareto k", list(ks))
-    thresholds = np.array([results.records[name]["k_threshold"] for name in ks])
+    thresholds = np.array([results.records[name].k_threshold for name in ks])
     for strip, (k, threshold) in enumerate(zip(ks.values(), thresholds, strict=True)):
         x = k.clip(*_K_RANGE)
         # The golden ratio spreads points evenly over the strip, with no random numbers.
@@ -215,7 +215,7 @@ def _pareto_k(results: Results) -> Plot | None:
     )
 
 
-def _predictions(results: Results, model: str) -> Plot | None:
+def _predictions(results: RunView, model: str) -> Plot | None:
     table = results.predictions[model]
     suffix, kind = ("_cv", "held-out") if table["mean_cv"].notna().any() else ("", "in-sample")
     observed, mean, lower, upper = (
@@ -230,7 +230,7 @@ def _predictions(results: Results, model: str) -> Plot | None:
     flat = np.ptp(mean[known]) < _FLAT * np.ptp(observed[known])
     place = np.where(known, table["row"], np.nan) if flat else mean
     kept = canvas.thinned(place, observed, cells=(50, 35))
-    scale = results.records[model]["response_expression"]
+    scale = results.records[model].response_expression
     x_label = "Row" if flat else f"{capitalised(kind)} predictive mean"
     axes = canvas.plane(x_label, f"Observed {scale}")
     x, y, lower, upper = place[kept], observed[kept], lower[kept], upper[kept]
@@ -253,7 +253,7 @@ def _predictions(results: Results, model: str) -> Plot | None:
     )
 
 
-def _calibration(results: Results, model: str) -> Plot | None:
+def _calibration(results: RunView, model: str) -> Plot | None:
     curve = pit_curve(results.predictions[model]["pit"])
     if curve is None:
         return None

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from heldout.report import points
-from heldout.report.results import Results
+from heldout.report.checks import Check
 from heldout.report.text import counted, integer, listing, small
+from heldout.report.view import RunView
+from heldout.results.comparison import EXACT
 
 REFERENCES = {
     "Akaike 1974": "Akaike, H. (1974). A new look at the statistical model identification. "
@@ -32,18 +34,12 @@ REFERENCES = {
     "average Bayesian predictive distributions (with discussion). Bayesian Analysis 13(3), "
     "917–1007.",
 }
-SCHEMES = {
-    "loo": "leave-one-out cross-validation",
-    "kfold": "K-fold cross-validation",
-    "group": "leave-one-group-out cross-validation",
-    "future": "leave-future-out cross-validation",
-}
 _PSIS = "Pareto smoothed importance sampling (PSIS; Vehtari et al. 2024)"
 
 
-def paragraph(results: Results) -> str:
-    parts = (_fits, _estimator, _comparison, _reservations)
-    return " ".join(sentence for part in parts for sentence in part(results))
+def paragraph(results: RunView, found: list[Check]) -> str:
+    admissions = [check.admission for check in found if check.admission]
+    return " ".join([*_fits(results), *_estimator(results), *_comparison(results), *admissions])
 
 
 def references(text: str) -> list[str]:
@@ -54,36 +50,36 @@ def _range(values: list[int]) -> str:
     return " to ".join(map(integer, sorted({min(values), max(values)})))
 
 
-def _fits(results: Results) -> Iterator[str]:
-    fits = [record["fit"] for record in results.records.values()]
-    versions = {name.lower(): version for name, version in results.run["versions"].items()}
+def _fits(results: RunView) -> Iterator[str]:
+    fits = [record.fit for record in results.records.values()]
+    versions = {name.lower(): version for name, version in results.run.versions.items()}
     software = " ".join(filter(None, ["heldout", versions.get("heldout")]))
     stan = f"CmdStan {versions['cmdstan']}; " if "cmdstan" in versions else ""
     yield (
         f"We fitted {counted(len(fits), 'model')} in Stan ({stan}Carpenter et al. 2017), with "
-        f"{_range([fit['draws'] for fit in fits])} posterior draws"
-        f"{' each' if len(fits) > 1 else ''} from {_range([fit['chains'] for fit in fits])} "
-        f"chain{'s' if any(fit['chains'] > 1 for fit in fits) else ''}."
+        f"{_range([fit.draws for fit in fits])} posterior draws"
+        f"{' each' if len(fits) > 1 else ''} from {_range([fit.chains for fit in fits])} "
+        f"chain{'s' if any(fit.chains > 1 for fit in fits) else ''}."
     )
     yield (
         f"Using {software}, we estimated the expected log predictive density (elpd; Vehtari et "
-        f"al. 2017) over {counted(results.n, results.unit)} by {SCHEMES[results.task['scheme']]}, "
-        f"{results.task['description']}."
+        f"al. 2017) over {counted(results.n, results.unit)} by {results.scheme.title}, "
+        f"{results.task.description}."
     )
     if results.dropped_rows:
         yield f"We left out {counted(len(results.dropped_rows), 'row')} with missing values."
-    if moved := [name for name, r in results.records.items() if r["jacobian"] is not None]:
+    if moved := [name for name, r in results.records.items() if r.jacobian is not None]:
         yield (
             f"For {results.whom(moved)}, a log Jacobian put the densities on the scale of "
-            f"{results.records[moved[0]]['outcome']}."
+            f"{results.records[moved[0]].outcome}."
         )
 
 
-def _estimator(results: Results) -> Iterator[str]:
+def _estimator(results: RunView) -> Iterator[str]:
     if not results.criteria["n_refit"].sum():
         yield f"The held-out posteriors were approximated by {_PSIS}; no model was refitted."
         return
-    if results.task["refit"] == "all":
+    if results.method is EXACT:
         yield "Every fold was refitted."
     else:
         yield (
@@ -99,17 +95,10 @@ def _estimator(results: Results) -> Iterator[str]:
             f"and allowing for autocorrelation, was {small(errors.max())}"
             f"{' at most' if len(errors) > 1 else ''}."
         )
-    if not results.rests_on_refits:
-        yield f"The ranking nevertheless rests on {_PSIS}."
 
 
-def _weighted(results: Results) -> list[str]:
-    """The models that hold points out through weights of their own, as their audit says."""
-    return [name for name, record in results.records.items() if record["weights"]]
-
-
-def _refits(results: Results) -> Iterator[str]:
-    weighted = _weighted(results)
+def _refits(results: RunView) -> Iterator[str]:
+    weighted = [name for name, record in results.records.items() if record.weights]
     divided = "dividing out the likelihood of the held-out data"
     zeroed = "giving the held-out data zero weight in its likelihood"
     if weighted and weighted != results.models:
@@ -122,23 +111,23 @@ def _refits(results: Results) -> Iterator[str]:
         "draws. A run that failed its diagnostics was repeated with more tuning, up to a whole "
         "warm-up."
     )
-    if any(r["refits"] and r["refits"]["cold_checks"] for r in results.records.values()):
+    if any(r.refits and r.refits.cold_checks for r in results.records.values()):
         yield "The most influential folds were also run from dispersed starting values, as a check."
 
 
-def _densities(results: Results) -> Iterator[str]:
-    by_row = results.task["scheme"] == "kfold"
+def _densities(results: RunView) -> Iterator[str]:
+    by_row = results.scheme.rows_apart
     if by_row:
         yield "Each held-out row was scored on its own, given the training folds."
-    refits = [record["refits"] for record in results.records.values() if record["refits"]]
+    refits = [record.refits for record in results.records.values() if record.refits]
     total = sum(len(points.refitted(results, name)) for name in results.models)
-    plain = sum(summary["unbridged"] for summary in refits)
+    plain = sum(summary.unbridged for summary in refits)
     mean = "as the mean likelihood over the refit's draws"
     bridge = (
         "as ratios of normalising constants, by bridge sampling (Meng and Wong 1996) between "
         f"posteriors with and without {'the row' if by_row else 'the data scored'}"
     )
-    if any(summary["intermediate"] for summary in refits):
+    if any(summary.intermediate for summary in refits):
         bridge += ", through intermediate posteriors where the two overlapped little"
     if not plain or plain == total:
         yield f"For refits, predictive densities were estimated {mean if plain else bridge}."
@@ -148,13 +137,13 @@ def _densities(results: Results) -> Iterator[str]:
             f"Of {integer(total)} held-out predictive densities, we estimated {integer(plain)} "
             f"{mean}, and {integer(total - plain)}{why} {bridge}."
         )
-    if any(summary["controlled"] for summary in refits):
+    if any(summary.controlled for summary in refits):
         yield "Control variates from the gradients reduced Monte Carlo error (Mira et al. 2013)."
-    if any(summary.get("unsmoothed") for summary in refits):
+    if any(summary.unsmoothed for summary in refits):
         yield "Where they could follow the importance ratios' tails, they replaced the smoothing."
 
 
-def _comparison(results: Results) -> Iterator[str]:
+def _comparison(results: RunView) -> Iterator[str]:
     if len(results.ranked) > 1:
         yield (
             "Models were compared by their paired differences in pointwise elpd, and a difference "
@@ -162,38 +151,14 @@ def _comparison(results: Results) -> Iterator[str]:
         )
         if results.main["weight"].notna().any():
             yield "Model weights were found by stacking (Yao et al. 2018)."
-    if results.task["lags"] is not None:
+    if results.task.lags is not None:
         yield f"Standard errors allow for correlation between neighbouring {results.unit}s."
     others = {
         "elpd_waic": "WAIC (Watanabe 2010)",
         "aic": "AIC (Akaike 1974)",
         "bic": "BIC (Schwarz 1978)",
     }
-    if results.run["main_method"] == "exact":
+    if results.method is EXACT:
         others = {"elpd_psis": f"the elpd by {_PSIS}", **others}
     if given := [name for column, name in others.items() if results.criteria[column].notna().any()]:
         yield f"For reference we also computed {listing(given)}."
-
-
-def _reservations(results: Results) -> Iterator[str]:
-    table, records = results.criteria, results.records
-    unreliable = (table["n_high_k"] > 0) & (not results.rests_on_refits)
-    unconverged = results.with_status("unconverged")
-    reservations = {
-        "The full fit did not pass its convergence checks for {}.": [
-            name
-            for name, record in records.items()
-            if record["fit"]["problems"] or name in unconverged
-        ],
-        "Some refits failed for {}, leaving no refit estimate of the total.": list(
-            results.with_status("failed")
-        ),
-        "Some refits had divergent transitions for {}.": [
-            name for name, rows in results.pointwise.items() if rows["divergences"].sum()
-        ],
-        "High Pareto k values make the estimate unreliable for {}.": list(table.index[unreliable]),
-        "The pointwise log likelihood was assumed, not fully tested, to be right for {}.": [
-            name for name, record in records.items() if record["trusted"]
-        ],
-    }
-    yield from (text.format(results.whom(names)) for text, names in reservations.items() if names)

@@ -1,35 +1,32 @@
 """Write the report: one self-contained page, and its figures as files."""
 
 import base64
-import shutil
 from pathlib import Path
 
 import jinja2
 
+from heldout.core.files import replacing
 from heldout.report import checks, figures, methods, tables, text
-from heldout.report.results import Results
+from heldout.report.view import RunView
+from heldout.results import wording
 
 
-def write_report(results: Path) -> None:
-    """Write `report.html` and `figures/` from the tables and `run.json` in a results folder."""
-    loaded = Results(results)
-    plots = figures.draw(loaded)
-    page = _render(loaded, plots)
-    folder = results / "figures"
-    if folder.exists():
-        shutil.rmtree(folder)
-    folder.mkdir()
-    for part in plots.values():
-        for plot in part:
-            (folder / f"{plot.name}.svg").write_bytes(plot.svg.encode())
-    (results / "report.html").write_bytes(page.encode())
+def write_report(results: RunView, page: Path, figure_folder: Path) -> list[Path]:
+    """Write the page, and the figures whose paths are returned. Nothing is deleted."""
+    plots = figures.draw(results)
+    html = _render(results, plots)
+    files = {figure_folder / f"{p.name}.svg": p.svg for part in plots.values() for p in part}
+    for path, content in (files | {page: html}).items():
+        with replacing(path) as partial:
+            partial.write_bytes(content.encode())
+    return list(files)
 
 
 def _data_uri(svg: str) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
 
 
-def _render(results: Results, plots: dict[str, list[figures.Plot]]) -> str:
+def _render(results: RunView, plots: dict[str, list[figures.Plot]]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -39,18 +36,17 @@ def _render(results: Results, plots: dict[str, list[figures.Plot]]) -> str:
     )
     environment.filters.update(data_uri=_data_uri, counted=text.counted, listing=text.listing)
     found = checks.checks(results)
-    paragraph = methods.paragraph(results)
-    answer, reasons = text.split_caution(results.run["headline"])
+    paragraph = methods.paragraph(results, found)
+    answer, reasons = wording.answer(results.judged(results.method))
     return environment.get_template("report.html").render(
         answer=answer,
-        caution=text.caution(reasons),
+        caution=wording.with_caution("", reasons),
         results=results,
-        scheme=methods.SCHEMES[results.task["scheme"]],
         checks=found,
         next_steps=checks.next_steps(results, found),
         tables=tables,
         plots=plots,
-        most_panels=figures.MAX_PANELS,
+        max_panels=figures.MAX_PANELS,
         methods=paragraph,
         references=methods.references(paragraph),
     )

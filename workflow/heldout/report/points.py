@@ -2,32 +2,32 @@
 
 import pandas as pd
 
-from heldout.report.results import Results
 from heldout.report.text import counted, listing, shortened, significant
+from heldout.report.view import RunView
 
 _MAX_UNITS = 6
 _MAX_COLUMNS = 12
 
 
-def advantage(results: Results, rival: str) -> pd.Series:
+def advantage(results: RunView, rival: str) -> pd.Series:
     """The best model's elpd minus a rival's, matched by unit."""
     best = results.scores(results.ranked[0])
     return (best - results.scores(rival).reindex(best.index)).dropna()
 
 
-def refitted(results: Results, model: str) -> pd.DataFrame:
+def refitted(results: RunView, model: str) -> pd.DataFrame:
     """The units with a refit's figure; elsewhere `elpd_exact` is empty or is PSIS itself."""
     table = results.pointwise[model]
     return table[(table["method"] == "refit") & table["elpd_exact"].notna()]
 
 
-def decisive(results: Results) -> pd.Series:
+def decisive(results: RunView) -> pd.Series:
     """The largest pointwise differences between the two best models."""
     lead = advantage(results, results.ranked[1])
     return lead[lead.abs().nlargest(_MAX_UNITS).index]
 
 
-def influential(results: Results) -> pd.DataFrame:
+def influential(results: RunView) -> pd.DataFrame:
     """The units that lose most by being held out, each under the model where it loses most."""
     candidates = []
     for name, table in results.pointwise.items():
@@ -38,12 +38,12 @@ def influential(results: Results) -> pd.DataFrame:
     return worst[~worst.index.duplicated()].head(_MAX_UNITS)
 
 
-def data_values(results: Results, unit: str) -> str:
+def data_values(results: RunView, unit: str) -> str:
     """A unit's data in a line, the outcome first; several rows are given as ranges."""
     rows = results.observations[results.observations["unit"] == unit]
     if rows.empty:
         return ""
-    outcome = results.records[results.models[0]]["outcome"]
+    outcome = results.records[results.models[0]].outcome
     columns = sorted((c for c in rows if c not in ("unit", "row")), key=lambda c: c != outcome)
     parts = [counted(len(rows), "row")] if len(rows) > 1 else []
     parts += [f"{column} = {_span(rows[column])}" for column in columns[:_MAX_COLUMNS]]

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from heldout.criteria.verdicts import Comparison
 from heldout.report import points
 from heldout.report.calibration import coverage, pit_curve
-from heldout.report.results import METHOD_LABELS, Results
 from heldout.report.text import (
     ABSENT,
     capitalised,
-    caution,
     integer,
     number,
     percent,
@@ -20,12 +19,16 @@ from heldout.report.text import (
     shortened,
     significant,
     small,
-    split_caution,
 )
+from heldout.report.view import RunView
+from heldout.results.comparison import EXACT, PSIS, WAIC, Method
+from heldout.results.wording import claim, with_caution
+
+_MAX_HINT_WIDTH = 18  # a longer name would widen its column of numbers
 
 
 @dataclass(frozen=True)
-class Column:
+class PageColumn:
     title: str
     cells: list[str]
     hint: str = ""
@@ -34,29 +37,29 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     """Columns, of which the first names the rows; a remark is a line of prose under a row."""
 
     title: str
-    columns: list[Column]
+    columns: list[PageColumn]
     remarks: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
-    def filled(self) -> list[Column]:
+    def filled(self) -> list[PageColumn]:
         return [column for column in self.columns if set(column.cells) - {ABSENT}]
 
 
-def _names(title: str, names: Iterable[str]) -> Column:
-    return Column(title, list(names), is_text=True)
+def _names(title: str, names: Iterable[str]) -> PageColumn:
+    return PageColumn(title, list(names), is_text=True)
 
 
 def _numbers(
     title: str, values: Iterable[float], write: Callable[[float], str] | int, hint: str = ""
-) -> Column:
+) -> PageColumn:
     """A column written by a function, or with a number of decimals."""
     cells = [number(value, write) if isinstance(write, int) else write(value) for value in values]
-    return Column(title, cells, hint)
+    return PageColumn(title, cells, hint)
 
 
 def _signed(value: float) -> str:
@@ -67,13 +70,15 @@ def _padded(value: float) -> str:
     return significant(value, zeros=True)
 
 
-def _contest(title: str, values: pd.Series, cells: list[str], hint: str, winner: float) -> Column:
+def _contest(
+    title: str, values: pd.Series, cells: list[str], hint: str, winner: float
+) -> PageColumn:
     # A winner among some of the models would read as the winner of all.
     marked = len(values) > 1 and values.notna().all()
-    return Column(title, cells, hint, best=list(values == winner) if marked else [])
+    return PageColumn(title, cells, hint, best=list(values == winner) if marked else [])
 
 
-def comparison(results: Results, method: str) -> Table:
+def comparison(results: RunView, method: Method) -> PageTable:
     rows, decimals = results.standings(method), results.decimals
     behind = rows[["elpd_diff", "se_diff", "mcse_diff", "z", "p_worse"]].where(rows["rank"] > 1)
     columns = [
@@ -89,36 +94,34 @@ def comparison(results: Results, method: str) -> Table:
         columns.append(_numbers("Weight", rows["weight"], small, "stacking"))
     else:
         columns.append(_numbers("SE", rows["se"], decimals))
-        if method in ("exact", "psis+refit"):
+        if method.refits:
             columns.append(_numbers("MC error", results.criteria["mcse_exact"], small))
-    verdicts, notes = _without_repeats(list(rows["verdict"]))
-    notes += [results.waic_caveat] if method == "waic" and results.waic_caveat else []
-    title = f"{'Ranking' if len(rows) > 1 else 'Total'} by {METHOD_LABELS[method]}"
-    return Table(title, columns, verdicts, notes)
+    verdicts, notes = _verdicts(results.judged(method))
+    notes += [results.waic_caveat] if method is WAIC and results.waic_caveat else []
+    title = f"{'Ranking' if len(rows) > 1 else 'Total'} by {method.label}"
+    return PageTable(title, columns, verdicts, notes)
 
 
-def _without_repeats(verdicts: list[str]) -> tuple[list[str], list[str]]:
-    """The verdicts, and a note that takes over the cautions which all of them share."""
-    parts = [split_caution(verdict) for verdict in verdicts]
-    shared = [reason for reason in parts[0][1] if all(reason in own for _, own in parts)]
-    if len(verdicts) < 2 or not shared:
-        return verdicts, []
-    shorter = [
-        f"{claim} {caution([reason for reason in own if reason not in shared])}".strip()
-        for claim, own in parts
+def _verdicts(judged: Comparison) -> tuple[list[str], list[str]]:
+    """The verdicts, and a note that takes over the reservations which all of them share."""
+    reasons = [judged.verdict(row).reservations for row in judged.standings]
+    shared = [r for r in reasons[0] if len(reasons) > 1 and all(r in own for own in reasons)]
+    verdicts = [
+        with_caution(claim(judged, row), [reason for reason in own if reason not in shared])
+        for row, own in zip(judged.standings, reasons, strict=True)
     ]
-    return shorter, [f"Treat every verdict with caution: {'; '.join(shared)}."]
+    return verdicts, [f"Treat every verdict with caution: {'; '.join(shared)}."] if shared else []
 
 
-def other_comparisons(results: Results) -> list[Table]:
-    methods = results.comparison["method"].unique() if len(results.models) > 1 else []
-    return [comparison(results, m) for m in methods if m != results.run["main_method"]]
+def other_comparisons(results: RunView) -> list[PageTable]:
+    others = [m for m in (PSIS, WAIC) if m is not results.method and len(results.models) > 1]
+    return [comparison(results, method) for method in others]
 
 
-def log_scores(results: Results) -> Table:
+def log_scores(results: RunView) -> PageTable:
     table, decimals = results.criteria, results.decimals
 
-    def total(title: str, column: str, error: str, hint: str) -> Column:
+    def total(title: str, column: str, error: str, hint: str) -> PageColumn:
         cells = [
             number(value, decimals) + (f" ± {small(se, decimals)}" if math.isfinite(se) else "")
             if not math.isnan(value)
@@ -129,12 +132,12 @@ def log_scores(results: Results) -> Table:
 
     columns = [_names("Model", table.index)]
     notes = results.absences({"elpd_psis": "PSIS", "elpd_waic": "WAIC", "lppd": "LPPD"})
-    if results.refit_label:
+    if results.method.refits:
         columns += [
-            total(results.refit_label, "elpd_exact", "se_exact", "held out"),
+            total(results.method.label, "elpd_exact", "se_exact", "held out"),
             _numbers("MC error", table["mcse_exact"], small),
         ]
-        notes = results.absences({"elpd_exact": f"{results.refit_label} total"}) + notes
+        notes = results.absences({"elpd_exact": f"{results.method.label} total"}) + notes
     waic_hint = "another task" if results.waic_caveat else "approximate"
     columns += [
         total("PSIS", "elpd_psis", "se_psis", "approximate"),
@@ -142,14 +145,14 @@ def log_scores(results: Results) -> Table:
         total("LPPD", "lppd", "se_lppd", "in sample"),
     ]
     notes += [results.waic_caveat] if results.waic_caveat else []
-    return Table("Log predictive density in nats, ± SE: higher is better", columns, notes=notes)
+    return PageTable("Log predictive density in nats, ± SE: higher is better", columns, notes=notes)
 
 
-def _lowest(title: str, values: pd.Series, write: Callable[[float], str], hint: str) -> Column:
+def _lowest(title: str, values: pd.Series, write: Callable[[float], str], hint: str) -> PageColumn:
     return _contest(title, values, [write(value) for value in values], hint, values.min())
 
 
-def deviances(results: Results) -> Table:
+def deviances(results: RunView) -> PageTable:
     table = results.criteria
     waic_hint = "another task" if results.waic_caveat else "−2 elpd"
     columns = [
@@ -159,22 +162,22 @@ def deviances(results: Results) -> Table:
         _lowest("BIC", table["bic"], number, "all rows"),
     ]
     notes = results.absences({"waic": "WAIC", "aic": "AIC", "bic": "BIC"})
-    if results.task["scheme"] != "loo" and table["aic"].notna().any():
+    if not results.scheme.single_rows and table["aic"].notna().any():
         notes.append("AIC and BIC use all rows, and take no account of the prediction task.")
-        if results.task["scheme"] == "future" and table["waic"].notna().any():
+        if results.scheme.forecasts and table["waic"].notna().any():
             notes.append("WAIC covers only the forecasts, so it cannot be set against them.")
-    return Table("Deviance scale: lower is better", columns, notes=notes)
+    return PageTable("Deviance scale: lower is better", columns, notes=notes)
 
 
-def squared_errors(results: Results) -> list[Table]:
+def squared_errors(results: RunView) -> list[PageTable]:
     """One table a scale, so that no MSE stands beside one in other units."""
     rows = results.criteria.dropna(subset=["mse", "mse_cv"], how="all")
     scales = [
-        scale or results.records[name]["response_expression"]
+        scale or results.records[name].response_expression
         for name, scale in rows["mse_scale"].items()
     ]
     return [
-        Table(
+        PageTable(
             f"Mean squared error of {scale}: lower is better",
             [
                 _names("Model", same.index),
@@ -186,20 +189,20 @@ def squared_errors(results: Results) -> list[Table]:
     ]
 
 
-def effective_parameters(results: Results) -> Table:
+def effective_parameters(results: RunView) -> PageTable:
     table = results.criteria
     columns = [_names("Model", table.index)]
-    if results.refit_label:
-        columns.append(_numbers(results.refit_label, table["p_exact"], 1))
+    if results.method.refits:
+        columns.append(_numbers(results.method.label, table["p_exact"], 1))
     columns += [
         _numbers("PSIS", table["p_psis"], 1),
         _numbers("WAIC", table["p_waic"], 1),
         _numbers("Counted", table["n_parameters"], integer),
     ]
-    return Table("Effective number of parameters", columns)
+    return PageTable("Effective number of parameters", columns)
 
 
-def wins(results: Results) -> Table:
+def wins(results: RunView) -> PageTable:
     best, *rivals = results.ranked
     leads = [points.advantage(results, rival) for rival in rivals]
     units = f"{capitalised(results.unit)}s"
@@ -210,23 +213,23 @@ def wins(results: Results) -> Table:
         _numbers(f"{units} lost", [(lead > 0).sum() for lead in leads], integer),
         _numbers("Loss", [-lead[lead > 0].sum() for lead in leads], _signed, "nats"),
     ]
-    return Table(f"Each model against {best}", columns)
+    return PageTable(f"Each model against {best}", columns)
 
 
-def decisive(results: Results) -> Table:
+def decisive(results: RunView) -> PageTable:
     best, second = results.ranked[:2]
     lead = points.decisive(results)
     columns = [
         _names(capitalised(results.unit), lead.index),
         _numbers("Difference", lead, _signed),
-        _numbers("elpd", results.scores(best)[lead.index], 2, shortened(best, 18)),
-        _numbers("elpd", results.scores(second)[lead.index], 2, shortened(second, 18)),
+        _numbers("elpd", results.scores(best)[lead.index], 2, shortened(best, _MAX_HINT_WIDTH)),
+        _numbers("elpd", results.scores(second)[lead.index], 2, shortened(second, _MAX_HINT_WIDTH)),
     ]
     remarks = [points.data_values(results, unit) for unit in lead.index]
-    return Table(f"Where {best} and {second} differ most", columns, remarks)
+    return PageTable(f"Where {best} and {second} differ most", columns, remarks)
 
 
-def influential(results: Results) -> Table:
+def influential(results: RunView) -> PageTable:
     rows = points.influential(results)
     columns = [
         _names(capitalised(results.unit), rows.index),
@@ -237,13 +240,13 @@ def influential(results: Results) -> Table:
     if len(results.models) > 1:
         columns.append(_names("Greatest under", rows["model"]))
     remarks = [points.data_values(results, unit) for unit in rows.index]
-    return Table(f"The most influential {results.unit}s", columns, remarks)
+    return PageTable(f"The most influential {results.unit}s", columns, remarks)
 
 
-def approximation_errors(results: Results) -> Table:
+def approximation_errors(results: RunView) -> PageTable:
     refits = [points.refitted(results, name) for name in results.models]
 
-    def gap(title: str, column: str, hint: str = "− refit") -> Column:
+    def gap(title: str, column: str, hint: str = "− refit") -> PageColumn:
         # A sum that skipped an empty value would cover fewer units than the table says.
         sums = [(t[column] - t["elpd_exact"]).sum(skipna=False, min_count=1) for t in refits]
         return _numbers(title, sums, _signed, hint)
@@ -255,7 +258,7 @@ def approximation_errors(results: Results) -> Table:
         gap("WAIC", "elpd_waic", "another task" if results.waic_caveat else "− refit"),
         gap("Plain refit", "elpd_plain"),
     ]
-    if results.task["refit"] == "all":
+    if results.method is EXACT:
         columns.append(_numbers("MC error", results.criteria["mcse_exact"], small, "of the refits"))
     notes = [
         "Above zero is too optimistic. A plain refit takes the log of the mean held-out "
@@ -264,23 +267,23 @@ def approximation_errors(results: Results) -> Table:
     ]
     notes += [results.waic_caveat] if results.waic_caveat else []
     title = f"Distance from the refit estimate in nats, summed over the refitted {results.unit}s"
-    return Table(title, columns, notes=notes)
+    return PageTable(title, columns, notes=notes)
 
 
-def pareto_k(results: Results) -> Table:
+def pareto_k(results: RunView) -> PageTable:
     ks = [table["pareto_k"] for table in results.pointwise.values()]
     columns = [
         _names("Model", results.models),
-        _numbers("Threshold", [r["k_threshold"] for r in results.records.values()], 2),
+        _numbers("Threshold", [r.k_threshold for r in results.records.values()], 2),
         _numbers("Too high", results.criteria["n_high_k"], integer, f"{results.unit}s"),
         _numbers("Largest k", [k.max() for k in ks], 2),
     ]
     if any(k.isna().any() for k in ks):
         columns.append(_numbers("No k", [k.isna().sum() for k in ks], integer, f"{results.unit}s"))
-    return Table("Reliability of PSIS", columns)
+    return PageTable("Reliability of PSIS", columns)
 
 
-def calibration(results: Results) -> Table:
+def calibration(results: RunView) -> PageTable:
     tables = results.predictions.values()
     curves = [pit_curve(table["pit"]) for table in tables]
     bands = [ABSENT if c is None else "inside" if c.inside else "outside" for c in curves]
@@ -288,14 +291,14 @@ def calibration(results: Results) -> Table:
         _names("Model", results.predictions),
         _numbers("Coverage", [coverage(table, "_cv") for table in tables], percent, "held out"),
         _numbers("Coverage", [coverage(table, "") for table in tables], percent, "in sample"),
-        Column("PIT curve", bands, "95% band"),
+        PageColumn("PIT curve", bands, "95% band"),
     ]
     notes = ["Intervals for a discrete response hold more than their nominal share."]
-    return Table("Observed values inside their central 90% interval", columns, notes=notes)
+    return PageTable("Observed values inside their central 90% interval", columns, notes=notes)
 
 
-def full_fits(results: Results) -> Table:
-    fits = pd.DataFrame([record["fit"] for record in results.records.values()])
+def full_fits(results: RunView) -> PageTable:
+    fits = pd.DataFrame([record.fit for record in results.records.values()])
     columns = [
         _names("Model", results.models),
         _numbers("Chains", fits["chains"], integer),
@@ -306,19 +309,19 @@ def full_fits(results: Results) -> Table:
         _numbers("Divergent", fits["divergences"], integer),
         _numbers("Tree depth", fits["max_treedepth_hits"], integer, "at the limit"),
     ]
-    return Table("Full fits", columns, ["; ".join(problems) for problems in fits["problems"]])
+    return PageTable("Full fits", columns, ["; ".join(problems) for problems in fits["problems"]])
 
 
-def folds(results: Results) -> Table:
+def folds(results: RunView) -> PageTable:
     refits = {
-        name: record["refits"]
+        name: record.refits
         for name, record in results.records.items()
-        if record["refits"] and results.criteria.at[name, "n_refit"]
+        if record.refits and results.criteria.at[name, "n_refit"]
     }
     tables = [results.pointwise[name] for name in refits]
     costs = refits.values()
     failed = [(table["status"] == "failed").sum() for table in tables]
-    if results.shares_refits:
+    if results.scheme.shares_refits:
         divergent, scope = [t["divergences"].max() for t in tables], f"most for a {results.unit}"
     else:
         divergent, scope = [t["divergences"].sum(min_count=1) for t in tables], "in all"
@@ -328,14 +331,14 @@ def folds(results: Results) -> Table:
         _numbers("R-hat", [table["rhat"].max() for table in tables], 3, "largest"),
         _numbers("ESS", [table["ess"].min() for table in tables], integer, "least"),
         _numbers("Divergent", divergent, integer, scope),
-        _numbers("Runs", [cost["runs"] for cost in costs], integer, "in all"),
-        _numbers("Intermediate", [cost["intermediate"] for cost in costs], integer, "posteriors"),
-        _numbers("Cold checks", [cost["cold_checks"] for cost in costs], integer),
-        _numbers("Draws", [cost["draws"] for cost in costs], integer),
+        _numbers("Runs", [cost.runs for cost in costs], integer, "in all"),
+        _numbers("Intermediate", [cost.intermediate for cost in costs], integer, "posteriors"),
+        _numbers("Cold checks", [cost.cold_checks for cost in costs], integer),
+        _numbers("Draws", [cost.draws for cost in costs], integer),
     ]
     notes = [
         "Refits are short and many, so their worst R-hat and ESS are judged less strictly than a "
         "full fit's. An intermediate posterior holds data out in part, to bridge a wide gap. "
         "A cold check repeats a fold from dispersed starting values."
     ]
-    return Table("Refits", columns, notes=notes)
+    return PageTable("Refits", columns, notes=notes)

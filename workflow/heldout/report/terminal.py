@@ -1,28 +1,26 @@
 """The result as plain text, for the end of a run."""
 
 import re
-from pathlib import Path
 
 from heldout.report.checks import checks
-from heldout.report.results import Results
 from heldout.report.text import counted, number, one_line, shortened, small, width
+from heldout.report.view import RunView
 
-_COLUMNS = 99
-_MAX_FINDINGS = 3
+_COLUMNS = 99  # fits a window of 100
+_MAX_FINDINGS = 3  # of one warning, so that the table stays on the screen
 # Our own symbols, for terminals and log files that are not UTF-8.
 _ASCII = str.maketrans({"−": "-", "–": "-", "∞": "inf"})
 
 
-def summary(results: Path) -> str:
+def summary(results: RunView) -> str:
     """The final table, the answer and any serious warnings."""
-    loaded = Results(results)
-    task = f"{loaded.task['description']} ({counted(loaded.n, loaded.unit)})"
-    lines = _wrapped(f"elpd by {loaded.main_label}, {task}. Higher is better.")
-    lines += ["", *_table(loaded), ""]
-    if loaded.waic_caveat:
-        lines += [*_wrapped(loaded.waic_caveat), ""]
-    lines += _wrapped(loaded.run["headline"])
-    for check in checks(loaded):
+    task = f"{results.task.description} ({counted(results.n, results.unit)})"
+    lines = _wrapped(f"elpd by {results.method.label}, {task}. Higher is better.")
+    lines += ["", *_table(results), ""]
+    if results.waic_caveat:
+        lines += [*_wrapped(results.waic_caveat), ""]
+    lines += _wrapped(results.run.headline)
+    for check in checks(results):
         if check.serious:
             findings = check.findings[:_MAX_FINDINGS]
             if more := len(check.findings) - len(findings):
@@ -31,19 +29,19 @@ def summary(results: Path) -> str:
     return "\n".join(lines)
 
 
-def _table(results: Results) -> list[str]:
+def _table(results: RunView) -> list[str]:
     main, criteria, decimals = results.main, results.criteria, results.decimals
     columns = {
         "elpd": [number(value, decimals) for value in main["elpd"]],
         "SE": [small(value, decimals) for value in main["se"]],
     }
-    if results.rests_on_refits:
+    if results.method.refits:
         columns["MC error"] = [small(value) for value in criteria["mcse_exact"]]
     if len(main) > 1:
         columns["diff"] = [number(value, decimals) for value in main["elpd_diff"]]
         columns["SE diff"] = [small(value, decimals) for value in main["se_diff"]]
         columns["weight"] = [small(value) for value in main["weight"]]
-    if results.rests_on_refits:
+    if results.method.refits:
         columns["PSIS"] = [number(value, decimals) for value in criteria["elpd_psis"]]
     columns["WAIC"] = [number(value, decimals) for value in criteria["elpd_waic"]]
 

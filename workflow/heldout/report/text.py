@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from heldout.core import errors
 
 ABSENT = "–"
-_CAUTION = "Treat this with caution: "
+_SCIENTIFIC_FROM = 1e7  # more digits than this cannot be taken in at a glance
 
 
 def number(value: float, decimals: int = 1, *, signed: bool = False) -> str:
@@ -22,7 +22,9 @@ def number(value: float, decimals: int = 1, *, signed: bool = False) -> str:
     if math.isinf(value):
         digits = "∞"
     else:
-        digits = f"{abs(value):.{decimals}f}" if abs(value) < 1e7 else f"{abs(value):.2e}"
+        digits = (
+            f"{abs(value):.{decimals}f}" if abs(value) < _SCIENTIFIC_FROM else f"{abs(value):.2e}"
+        )
     if not digits.strip("0."):
         return digits
     return ("−" if value < 0 else "+" if signed else "") + digits
@@ -40,7 +42,7 @@ def probability(value: float) -> str:
 
 def significant(value: float, digits: int = 4, *, zeros: bool = False) -> str:
     """Write a value in the data's own units, whose size is not known beforehand."""
-    if not math.isfinite(value) or 10 ** (digits - 1) <= abs(value) < 1e7:
+    if not math.isfinite(value) or 10 ** (digits - 1) <= abs(value) < _SCIENTIFIC_FROM:
         return number(value, 0)
     return ("−" if value < 0 else "") + format(abs(value), f"{'#' if zeros else ''}.{digits}g")
 
@@ -69,16 +71,6 @@ def listing(items: Iterable[object], most: int = 6) -> str:
     if not 1 < len(words) <= most:
         return errors.listing(words, most)
     return f"{', '.join(words[:-1])} and {words[-1]}"
-
-
-def split_caution(verdict: str) -> tuple[str, list[str]]:
-    """Part a verdict or the headline into its claim and its reasons for caution."""
-    claim, _, reasons = verdict.partition(f" {_CAUTION}")
-    return claim, reasons.removesuffix(".").split("; ") if reasons else []
-
-
-def caution(reasons: list[str]) -> str:
-    return f"{_CAUTION}{'; '.join(reasons)}." if reasons else ""
 
 
 def capitalised(phrase: str) -> str:

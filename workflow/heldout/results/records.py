@@ -1,9 +1,7 @@
-"""What `results/run.json` holds: all that the report needs beside the tables.
+"""The schema of run.json. A field that an earlier format lacks has a default."""
 
-The tables are described in docs/results.md.
-"""
-
-from typing import Any, Literal, NotRequired, TypedDict
+from dataclasses import dataclass
+from typing import Any, Literal
 
 FORMAT_VERSION = 2
 # Raise this when the audit, the estimates or the report change. They are then made again from the
@@ -11,7 +9,8 @@ FORMAT_VERSION = 2
 WORKFLOW_VERSION = 2
 
 
-class Task(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class Task:
     """The prediction task that was scored."""
 
     scheme: Literal["loo", "kfold", "group", "future"]
@@ -21,7 +20,8 @@ class Task(TypedDict):
     lags: int | None  # how many neighbours a unit's window overlaps; None if independent
 
 
-class FitSummary(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class FitSummary:
     """Diagnostics of the full fit."""
 
     chains: int
@@ -36,7 +36,8 @@ class FitSummary(TypedDict):
     supplied: bool  # the user's own `fit` files
 
 
-class RefitSummary(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class RefitSummary:
     """What the refits cost and reached."""
 
     runs: int  # CmdStan runs, with intermediate and repeated ones
@@ -46,12 +47,13 @@ class RefitSummary(TypedDict):
     cold_checks: int  # folds also run from dispersed starts
     unbridged: int  # units scored by the mean likelihood over their fold's draws alone
     controlled: bool  # control variates were used
-    unsmoothed: NotRequired[bool]  # and took the place of smoothing, for the units not refitted
+    unsmoothed: bool = False  # and took the place of smoothing, for the units not refitted
     wanted_mcse: float
     met: bool  # False if the budget ended first
 
 
-class ModelRecord(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class ModelRecord:
     program_path: str  # as the config spells it
     program: str  # with its includes in place
     data_path: str
@@ -71,13 +73,14 @@ class ModelRecord(TypedDict):
     absent: dict[str, str]  # a column of criteria.csv that is empty: a sentence saying why
 
 
-class Run(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
     format_version: int
     seed: int
     config: str  # YAML of the settings in force
     versions: dict[str, str]
-    task: Task
     headline: str  # the answer in a sentence or two
     main_method: str  # the rows of comparison.csv that the headline rests on
-    inputs_digest: str  # of all that the results were made from
+    task: Task
     models: dict[str, ModelRecord]
+    inputs_digest: str  # of all that the results were made from

@@ -25,6 +25,13 @@ class TableSchema:
         counts = {name: "Int64" for name, kind in self.columns.items() if kind is int}
         return table.reindex(columns=list(self.columns)).astype(counts)
 
+    def typed(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Numbers as floats and texts as strings, which an empty column is not by itself."""
+        table = table.reindex(columns=list(dict.fromkeys([*table, *self.columns])))
+        texts = [name for name, kind in self.columns.items() if kind is str]
+        types = {name: "string" if name in texts else "float64" for name in self.columns}
+        return table.astype(types).fillna(dict.fromkeys(texts, ""))
+
 
 def _reals(*names: str) -> dict[str, type]:
     return dict.fromkeys(names, float)

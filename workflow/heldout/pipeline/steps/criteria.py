@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import numpy as np
 import pandas as pd
 
@@ -25,10 +27,11 @@ def run(job: Job) -> None:
     for name, table in tables.items():
         with replacing(job.project.results / f"{name}.csv") as partial:
             write_table(partial, table)
-    records = {s.plan.name: s.record() for s in scores}
+    records = {s.plan.name: asdict(s.record()) for s in scores}
     digest = inputs_digest([model.plan for model in models])
     write_json(
-        job.project.scored, {"task": scores[0].task, "models": records, "inputs_digest": digest}
+        job.project.scored,
+        {"task": asdict(scores[0].task), "models": records, "inputs_digest": digest},
     )
 
 

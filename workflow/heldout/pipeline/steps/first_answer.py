@@ -15,7 +15,7 @@ from heldout.refit.refinement import first_posteriors
 def run(job: Job) -> str:
     models = [Fitted(paths) for paths in job.models]
     require_same_units(models)
-    lags = describe_task(models[0].plan.cv, None)["lags"]
+    lags = describe_task(models[0].plan.cv, None).lags
     width = max(5, *(len(model.plan.name) for model in models))
     lines = [f"{'model':{width}}  {'elpd_psis':>10} {'se':>7}  high k  refits  likely CPU"]
     for model in models:

@@ -32,7 +32,7 @@ def run(job: Job) -> None:
     facts = {
         "key": model.plan.keys["audit"],
         "k_threshold": k_threshold(model.draws.count),
-        "fit": _summarise_fit(model, columns["rhat"]),
+        "fit": asdict(_summarise_fit(model, columns["rhat"])),
     }
     write_json(job.paths.estimates, columns | facts)
 

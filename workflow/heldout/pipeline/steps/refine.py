@@ -1,5 +1,6 @@
 """Check and refine the refits, then score every unit."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ def run(job: Job) -> None:
         result = {
             "units": _score_units(model, refinement, estimate),
             "mcse": estimate.total_mcse,
-            "refits": _summarise(refinement, estimate, wanted),
+            "refits": asdict(_summarise(refinement, estimate, wanted)),
         }
     if model.replicate_order and model.roles.predictive:
         replicates = model.draws[model.roles.predictive].reshape(-1, model.draws.count)

@@ -8,14 +8,16 @@ from heldout.pipeline.steps import Job
 from heldout.refit.runner import PARTIAL_PREFIX
 from heldout.report.page import write_report
 from heldout.report.terminal import summary
+from heldout.report.view import RunView
 
 
 def run(job: Job) -> None:
     project = job.project
-    write_report(project.results)
+    results = RunView(project.results)
+    project.figures.mkdir(exist_ok=True)
+    figures = sorted(path.name for path in write_report(results, project.report, project.figures))
     _tidy(job)
-    figures = sorted(path.name for path in project.figures.iterdir())
-    text = f"{summary(project.results).rstrip()}\n\nReport: {project.report}"
+    text = f"{summary(results).rstrip()}\n\nReport: {project.report}"
     write_json(project.summary, {"text": text, "stored": {str(project.figures): figures}})
 
 

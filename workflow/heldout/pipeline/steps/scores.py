@@ -88,10 +88,10 @@ class Scores:
             return float(table[column].sum(skipna=False))
 
         def error(column: str) -> float:
-            return standard_error(table[column].to_numpy(float), self.task["lags"])
+            return standard_error(table[column].to_numpy(float), self.task.lags)
 
         failed = table["unit"][table["status"].isin(["failed", "unconverged"])]
-        if self.task["refit"] == "none":
+        if self.task.refit == "none":
             self.absent["elpd_exact"] = "Nothing was refitted (refit: none)."
         elif len(failed):
             unconverged = (table["status"] == "unconverged").any()
@@ -107,9 +107,7 @@ class Scores:
             "se_exact": error("elpd_exact"),
             "mcse_exact": np.nan if np.isnan(exact) else self.refined["mcse"],
             "p_exact": total("lppd") - exact,
-            "method": {"all": "exact", "unreliable": "psis+refit", "none": None}[
-                self.task["refit"]
-            ],
+            "method": {"all": "exact", "unreliable": "psis+refit", "none": None}[self.task.refit],
             "n_refit": int((table["method"] == "refit").sum()),
             "n_failed": len(failed),
             "elpd_plain": total("elpd_plain"),

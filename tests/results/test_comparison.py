@@ -3,9 +3,30 @@ import pytest
 from scipy import stats
 
 from heldout.core.errors import HeldoutError
-from heldout.criteria.compare import compare_pointwise, headline
+from heldout.criteria.compare import Candidate, rank_models
+from heldout.criteria.verdicts import Comparison, Finding
+from heldout.results import wording
+from heldout.results.comparison import comparison_table
 
 BASE = np.linspace(-3, -1, 200)
+
+
+def compared(models, mcse=None, doubts=None, lags=None):
+    entered = {
+        name: Candidate(
+            np.array(scores), (mcse or {}).get(name, np.nan), (doubts or {}).get(name, ())
+        )
+        for name, scores in models.items()
+    }
+    return Comparison(entered, rank_models(entered, lags))
+
+
+def compare_pointwise(models, **options):
+    return list(comparison_table("psis", compared(models, **options)).itertuples())
+
+
+def headline(models, **options):
+    return wording.headline(compared(models, **options))
 
 
 def behind(diff, se, base=BASE):
@@ -70,12 +91,24 @@ def test_a_doubt_about_a_third_model_leaves_the_second_clear():
 def test_a_model_with_a_missing_score_is_left_out():
     models = {"gap": np.append(BASE[1:] + 5, np.nan), "a": BASE, "b": behind(30, 1)}
     best, _, gap = compare_pointwise(models)
-    assert gap.rank is None
+    assert np.isnan(gap.rank)
     assert np.isnan([gap.elpd, gap.weight, gap.elpd_diff]).all()
     assert "no score for 1 of 200 points" in gap.verdict
     assert "not compared with gap" in best.verdict
     assert "not compared with gap" in headline(models)
     assert not best.clear
+
+
+def test_verdicts_are_data():
+    models = {"a": BASE, "b": behind(30, 1), "c": behind(40, 30), "d": BASE * np.nan}
+    comparison = compared(models, doubts={"b": ["it is stuck"]})
+    verdicts = [comparison.verdict(row) for row in comparison.standings]
+    assert [(verdict.finding, verdict.doubted) for verdict in verdicts] == [
+        (Finding.HIGHEST, True),
+        (Finding.WORSE, True),
+        (Finding.CLOSE, False),
+        (Finding.UNSCORED, False),
+    ]
 
 
 def test_one_model():

@@ -1,0 +1,121 @@
+"""A results folder, read once and arranged as the report needs it."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import pandas as pd
+
+from heldout.criteria.compare import Standing
+from heldout.criteria.verdicts import Comparison
+from heldout.report.text import listing
+from heldout.results.comparison import METHODS, Method, candidates
+from heldout.results.folder import ResultsFolder
+from heldout.results.schema import COMPARISON, CRITERIA, OBSERVATIONS, POINTWISE, PREDICTIONS
+
+
+@dataclass(frozen=True)
+class SchemeTraits:
+    """All that the report needs to know of a scheme."""
+
+    title: str
+    single_rows: bool = False  # are held out, so effective parameters can be set against the count
+    shares_refits: bool = False  # a fold holds several units, so sums over units count it twice
+    rows_apart: bool = False  # each row of a fold is scored on its own
+    whole_groups: bool = False  # are held out, so their PIT values are dependent
+    forecasts: bool = False
+
+
+_SCHEMES = {
+    "loo": SchemeTraits("leave-one-out cross-validation", single_rows=True),
+    "kfold": SchemeTraits("K-fold cross-validation", shares_refits=True, rows_apart=True),
+    "group": SchemeTraits("leave-one-group-out cross-validation", whole_groups=True),
+    "future": SchemeTraits("leave-future-out cross-validation", shares_refits=True, forecasts=True),
+}
+
+
+class RunView:
+    """Whatever is by model is in the order of the main ranking."""
+
+    def __init__(self, path: Path) -> None:
+        folder = ResultsFolder(path)
+        self.comparison, self._totals, self._units, predictions, self.observations = (
+            schema.typed(folder.table(schema))
+            for schema in (COMPARISON, CRITERIA, POINTWISE, PREDICTIONS, OBSERVATIONS)
+        )
+        self.run = folder.run
+        self.task, self.unit = self.run.task, self.run.task.unit
+        self.scheme = _SCHEMES[self.task.scheme]
+        self.method = METHODS[self.run.main_method]
+        self.main = self.standings(self.method)
+        self.models: list[str] = list(self.main.index)
+        self.ranked: list[str] = list(self.main.index[self.main["rank"].notna()])
+        self.records = {name: self.run.models[name] for name in self.models}
+        self.criteria = self._totals.set_index("model").reindex(self.models)
+        self.n: float = self.criteria["n"].max()
+        self.predictions = self._by_model(predictions)
+        units = self._units.set_index("unit")
+        # A failed refit has no figure, whatever it left behind.
+        units.loc[units["status"] == "failed", ["elpd_exact", "elpd_plain"]] = float("nan")
+        self.pointwise = self._by_model(units)
+
+    def _by_model(self, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        by_model = dict(list(table.groupby("model", sort=False)))
+        return {name: by_model[name] for name in self.models if name in by_model}
+
+    def standings(self, method: Method) -> pd.DataFrame:
+        """One method's comparison by model, best first, with unranked models last."""
+        return self.comparison[self.comparison["method"] == method.name].set_index("model")
+
+    def judged(self, method: Method) -> Comparison:
+        """The verdicts that follow from the stored figures. Their sentences are never read."""
+        rows = self.standings(method).reset_index()[[field.name for field in fields(Standing)]]
+        records = rows.astype({"rank": "Int64"}).to_dict("records")
+        entered = candidates(method, self._totals, self._units, self.records)
+        return Comparison(entered, [Standing(**record) for record in records])
+
+    @property
+    def dropped_rows(self) -> list[int]:
+        return sorted({row for record in self.records.values() for row in record.dropped_rows})
+
+    @property
+    def data_digests(self) -> list[tuple[str, str]]:
+        return sorted({(r.data_path, r.data_sha256) for r in self.records.values()})
+
+    @property
+    def waic_caveat(self) -> str:
+        if not self.scheme.shares_refits:
+            return ""
+        return (
+            f"WAIC estimates leaving out one {self.unit} at a time, "
+            "which is not the task that was scored."
+        )
+
+    def with_status(self, status: str) -> dict[str, list[str]]:
+        """The units that have this status, for each model that has any."""
+        units = {name: list(t.index[t["status"] == status]) for name, t in self.pointwise.items()}
+        return {name: labels for name, labels in units.items() if labels}
+
+    @property
+    def decimals(self) -> int:
+        """Enough decimals for an elpd that close models do not look identical."""
+        return 2 if self.main["se_diff"].between(0, 1, inclusive="neither").any() else 1
+
+    def scores(self, model: str) -> pd.Series:
+        """The pointwise elpd on which the verdict rests."""
+        return self.pointwise[model][self.method.column]
+
+    def whom(self, models: list[str], everyone: str = "all models") -> str:
+        return everyone if len(models) == len(self.models) > 1 else listing(models)
+
+    def absences(self, labels: dict[str, str]) -> list[str]:
+        """Why these columns of the criteria are empty, each reason once."""
+        missing: dict[tuple[str, str], list[str]] = {}
+        for name, record in self.records.items():
+            absent = {label: record.absent.get(column) for column, label in labels.items()}
+            for reason in dict.fromkeys(filter(None, absent.values())):
+                what = " or ".join(label for label in absent if absent[label] == reason)
+                missing.setdefault((what, reason), []).append(name)
+        return [
+            f"No {what} for {self.whom(names, 'any model')}. {reason}"
+            for (what, reason), names in missing.items()
+        ]

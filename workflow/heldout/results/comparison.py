@@ -1,0 +1,74 @@
+"""Compare a run's models by each method, from its tables and records."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+import pandas as pd
+
+from heldout.criteria.compare import Candidate, rank_models
+from heldout.criteria.doubts import fit_doubts, psis_doubts, waic_doubts
+from heldout.criteria.verdicts import Comparison
+from heldout.results.records import ModelRecord, Task
+from heldout.results.schema import COMPARISON
+from heldout.results.wording import claim, headline, with_caution
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to estimate the elpd."""
+
+    name: str  # in the tables
+    label: str  # for a reader
+    column: str  # of pointwise.csv
+    refits: bool = False
+
+
+EXACT = Method("exact", "Exact CV", "elpd_exact", refits=True)
+PSIS_AND_REFITS = Method("psis+refit", "PSIS + refits", "elpd_exact", refits=True)
+PSIS = Method("psis", "PSIS", "elpd_psis")
+WAIC = Method("waic", "WAIC", "elpd_waic")
+METHODS = {method.name: method for method in (EXACT, PSIS_AND_REFITS, PSIS, WAIC)}
+# What the headline rests on, by `cv.refit`.
+MAIN_METHOD = {"all": EXACT, "unreliable": PSIS_AND_REFITS, "none": PSIS}
+
+
+def compare_run(
+    criteria: pd.DataFrame, pointwise: pd.DataFrame, task: Task, models: Mapping[str, ModelRecord]
+) -> tuple[pd.DataFrame, str]:
+    """comparison.csv, and the headline."""
+    main, comparisons = MAIN_METHOD[task.refit], {}
+    for method in dict.fromkeys((main, PSIS, WAIC)):
+        entered = candidates(method, criteria, pointwise, models)
+        comparisons[method] = Comparison(entered, rank_models(entered, task.lags))
+    tables = [comparison_table(method.name, found) for method, found in comparisons.items()]
+    return pd.concat(map(COMPARISON.conform, tables), ignore_index=True), headline(
+        comparisons[main]
+    )
+
+
+def candidates(
+    method: Method,
+    criteria: pd.DataFrame,
+    pointwise: pd.DataFrame,
+    models: Mapping[str, ModelRecord],
+) -> dict[str, Candidate]:
+    errors, entered = criteria.set_index("model")["mcse_exact"], {}
+    for name, rows in pointwise.groupby("model", sort=False):
+        doubts = fit_doubts(models[name].fit.problems)
+        if method is PSIS:
+            doubts += psis_doubts(rows["pareto_k"], models[name].k_threshold)
+        elif method is WAIC:
+            doubts += waic_doubts(rows["p_waic"])
+        mcse = float(errors[name]) if method.refits else math.nan
+        entered[name] = Candidate(rows[method.column].to_numpy(float), mcse, doubts)
+    return entered
+
+
+def comparison_table(method: str, comparison: Comparison) -> pd.DataFrame:
+    rows = []
+    for row in comparison.standings:
+        verdict = comparison.verdict(row)
+        words = with_caution(claim(comparison, row), verdict.reservations)
+        rows.append({"method": method, **asdict(row), "verdict": words, "clear": verdict.clear})
+    return pd.DataFrame(rows)
