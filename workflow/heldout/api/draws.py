@@ -1,7 +1,6 @@
 """Find draws in an array, a cmdstanpy fit or an ArviZ object, without importing either library."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,20 +9,11 @@ from numpy.typing import NDArray
 from heldout.core.errors import HeldoutError, listing
 from heldout.criteria.blocks import Floats
 
-
-@dataclass(frozen=True)
-class Variable:
-    """A usual variable name, and the ArviZ group where it belongs."""
-
-    name: str
-    group: str
+# The ArviZ group where each usual variable belongs.
+_GROUPS = {"log_lik": "log_likelihood", "y_rep": "posterior_predictive"}
 
 
-LOG_LIK = Variable("log_lik", "log_likelihood")
-REPLICATES = Variable("y_rep", "posterior_predictive")
-
-
-def points_first(source: Any, var_name: str, usual: Variable) -> Floats:
+def points_first(source: Any, var_name: str, usual: str) -> Floats:
     """The draws as (points, chains, draws): a view, wherever the layout allows one."""
     if hasattr(source, "stan_variable"):
         values = _from_fit(source, var_name)
@@ -87,8 +77,8 @@ def _from_fit(fit: Any, var_name: str) -> Floats:
     return values.reshape(fit.chains, len(values) // fit.chains, *values.shape[1:])
 
 
-def _find(source: Any, var_name: str, usual: Variable) -> Any:
-    names = [name for name in (usual.group, "posterior") if name in source]
+def _find(source: Any, var_name: str, usual: str) -> Any:
+    names = [name for name in (_GROUPS[usual], "posterior") if name in source]
     # A Dataset, or one node of a DataTree, is a group itself.
     itself = [source] if hasattr(source, "data_vars") else []
     groups = [source[name] for name in names] or itself
@@ -96,12 +86,12 @@ def _find(source: Any, var_name: str, usual: Variable) -> Any:
         if var_name in group.data_vars:
             return group[var_name]
     # PyMC and others name the variable after the response.
-    if var_name == usual.name and usual.group in names and len(groups[0].data_vars) == 1:
+    if var_name == usual and _GROUPS[usual] in names and len(groups[0].data_vars) == 1:
         return next(iter(groups[0].data_vars.values()))
     found = listing(name for group in groups for name in group.data_vars) or "none"
     raise HeldoutError(
-        f"There is no variable {var_name} in {usual.group} or posterior. Name one with var_name. "
-        f"Variables found: {found}."
+        f"There is no variable {var_name} in {_GROUPS[usual]} or posterior. Name one with "
+        f"var_name. Variables found: {found}."
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from heldout.api.draws import LOG_LIK, REPLICATES, numbers, points_first, require
+from heldout.api.draws import numbers, points_first, require
 from heldout.core.errors import HeldoutError
 from heldout.criteria.blocks import Floats
 from heldout.criteria.doubts import psis_doubts, waic_doubts
@@ -182,7 +182,7 @@ def mse(draws: Any, observed: ArrayLike, *, var_name: str = "y_rep") -> Mse:
     if not labelled and numbers(draws, var_name).ndim == 1:
         replicates = numbers(draws, var_name)[:, None, None]
     else:
-        replicates = points_first(draws, var_name, REPLICATES)
+        replicates = points_first(draws, var_name, "y_rep")
     y = numbers(observed, "observed").ravel()
     if y.size != len(replicates) or not y.size:
         raise HeldoutError(
@@ -196,7 +196,7 @@ def mse(draws: Any, observed: ArrayLike, *, var_name: str = "y_rep") -> Mse:
 
 
 def _log_lik(draws: Any, var_name: str) -> Floats:
-    values = points_first(draws, var_name, LOG_LIK)
+    values = points_first(draws, var_name, "log_lik")
     require(
         values.max(axis=(1, 2)),
         lambda largest: largest < np.inf,

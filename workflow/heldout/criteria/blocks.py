@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 
-BLOCK_VALUES = 1 << 17
+BLOCK_VALUES = 1 << 17  # a megabyte of doubles
 # Once a large array has been freed, glibc stops giving each block's temporaries back to the system.
 np.empty(8 * BLOCK_VALUES)
 

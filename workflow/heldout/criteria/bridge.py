@@ -6,6 +6,12 @@ import numpy as np
 
 from heldout.criteria.logspace import weighted_log_mean
 
+_BRACKET_MARGIN = 60  # nats beyond every draw, where the logistic is 0 or 1 to double precision
+_MAX_STEPS = 200  # bisection alone would end sooner
+_TOLERANCE = 1e-4  # nats; a last Newton step squares it
+_RUNG_DISTANCE = 1.5  # standard deviations, at which about half of two posteriors' draws overlap
+_MAX_RUNGS = 8  # each costs a run, and a later round can add more
+
 
 @dataclass(frozen=True)
 class Bridge:
@@ -17,7 +23,7 @@ class Bridge:
     shared_draws: float  # how many draws could have come from either
 
 
-def _chance(log_odds: np.ndarray) -> np.ndarray:
+def _logistic(log_odds: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
 
 
@@ -47,21 +53,21 @@ def bridge(
     finite = without[np.isfinite(without)]
     # The root makes the expected number of draws from q₁ equal the true one. Newton's steps are
     # kept inside a bracket, since the function is flat where the draws do not meet.
-    low = min(with_term.min(), finite.min()) - 60
-    high = max(with_term.max(), finite.max()) + 60
+    low = min(with_term.min(), finite.min()) - _BRACKET_MARGIN
+    high = max(with_term.max(), finite.max()) + _BRACKET_MARGIN
     estimate = float(with_term.mean() + finite.mean()) / 2
-    for _ in range(200):
-        strays = _chance(estimate - odds - with_term), _chance(without + odds - estimate)
+    for _ in range(_MAX_STEPS):
+        strays = _logistic(estimate - odds - with_term), _logistic(without + odds - estimate)
         excess = (weights[1] * strays[1]).sum() - share * (weights[0] * strays[0]).sum()
         slope = share * (strays[0] @ (1 - strays[0])) + strays[1] @ (1 - strays[1])
-        if abs(excess) <= 1e-4 * slope or high - low < 1e-9:
+        if abs(excess) <= _TOLERANCE * slope or high - low < 1e-9:
             break
         low, high = (estimate, high) if excess > 0 else (low, estimate)
         newton = estimate + excess / slope if slope > 1e-300 else np.inf
         estimate = newton if low < newton < high else (low + high) / 2
     scale = 1 / max(slope, 1e-12)
     overlap = slope * (1 / (share * count) + 1 / len(without))
-    estimate += np.clip(excess * scale, -1e-4, 1e-4)  # a last step, whose own error is 1e-8
+    estimate += np.clip(excess * scale, -_TOLERANCE, _TOLERANCE)
     return Bridge(float(estimate), -share * scale * strays[0], scale * strays[1], overlap, slope)
 
 
@@ -74,17 +80,15 @@ def log_weights_without(
     return -np.logaddexp(0, x - log_ratio + np.log(count_with / count_without))
 
 
-def rungs(
-    weights: tuple[float, float], log_liks: tuple[np.ndarray, np.ndarray], most: int = 8
-) -> list[float]:
-    """Weights between two whose posteriors barely overlap, about 1.5 standard deviations apart."""
+def rungs(weights: tuple[float, float], log_liks: tuple[np.ndarray, np.ndarray]) -> list[float]:
+    """Weights between two whose posteriors barely overlap, about `_RUNG_DISTANCE` apart."""
     near, far = (values[np.isfinite(values)] for values in log_liks)
     gap = weights[1] - weights[0]
     if len(far) < 2:
         return [weights[0] + gap / 2]
     # The root of the symmetric Kullback-Leibler divergence is the distance in standard deviations.
     distance = np.sqrt(max(gap * (np.median(near) - np.median(far)), 0))
-    steps = int(np.clip(np.ceil(distance / 1.5), 2, most + 1))
+    steps = int(np.clip(np.ceil(distance / _RUNG_DISTANCE), 2, _MAX_RUNGS + 1))
     shares = np.arange(1, steps) / steps
     # Equal distances, if 1 / sd(log_lik) is linear in the weight, as it is for normal models.
     ratio = np.clip((near.std() + 1e-12) / (far.std() + 1e-12), 1e-6, 1e6)

@@ -12,10 +12,12 @@ import numpy as np
 from heldout.criteria import stein
 
 MAX_CONTROL_PARAMETERS = 12  # beyond this, writing the gradients costs more than they save
+# With fewer draws, the noise of the fitted slopes would outweigh what they explain.
 _MIN_DRAWS_A_GRADIENT = 10
 _MIN_DRAWS_A_TERM = 25
-_MIN_VARIANCE_FOR_A_TAIL = 0.05
-_MAX_SPREAD = 4
+_MIN_VARIANCE_FOR_A_TAIL = 0.05  # of x; below it exp(x) is nearly quadratic, and is followed anyway
+_MAX_TAIL_SLOPE = 1.5  # 1 would be right under a normal density
+_MAX_SPREAD = 4  # about 1 is expected; far more means a few wild draws, which would add error
 
 
 class _Fit:
@@ -32,7 +34,7 @@ class _Fit:
         centred = self.terms[half] - self.terms[half].mean(axis=0)
         inverse = np.linalg.pinv(centred.T @ centred, rtol=1e-12, hermitian=True)
         self.solver = inverse @ centred.T
-        # How much more the terms vary in the other half. A few wild draws there would add error.
+        # How much more the terms vary in the other half.
         other = self.terms[~half]
         self.spread = np.vdot(inverse, other.T @ other) * len(centred) / other.size
 
@@ -46,7 +48,7 @@ class _Fit:
         term = self.residual(stein.exponential_term(*self.whitened, x, self.half))
         centred = term[self.half] - term[self.half].mean()
         slope = centred @ left[self.half] / max(centred @ centred, 1e-300)
-        return left - np.clip(slope, 0, 1.5) * term  # 1 would be right under a normal density
+        return left - np.clip(slope, 0, _MAX_TAIL_SLOPE) * term
 
 
 class Controls:

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from heldout.criteria.blocks import Floats, per_series, pooled
 
-MIN_DRAWS = 4
+MIN_DRAWS = 4  # each half of a chain needs two for a variance
 # Well-mixed chains need only the first few lags, which cost less than a Fourier transform.
 _DIRECT_LAGS = 12
 
@@ -162,12 +162,12 @@ def _autocorrelation_time(
     variance = covariance[:, :1]
     rho = 1 - (variance * n / (n - 1) - covariance) / (variance + between[:, None])
     rho[:, 0] = 1
-    most = max(1, (n - 1) // 2)
-    count = min(most, rho.shape[1] // 2)
+    pair_limit = max(1, (n - 1) // 2)
+    count = min(pair_limit, rho.shape[1] // 2)
     even = rho[:, 0 : 2 * count : 2]
     pairs = even + rho[:, 1 : 2 * count : 2]
     stops = ~(pairs > 0)
-    stops[:, -1] |= count == most
+    stops[:, -1] |= count == pair_limit
     last = stops.argmax(axis=1)
     rows = np.arange(len(rho))
     monotone = np.minimum.accumulate(pairs, axis=1)

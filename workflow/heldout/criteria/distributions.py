@@ -10,8 +10,8 @@ import numpy as np
 from heldout.core.errors import HeldoutError
 from heldout.criteria.blocks import Floats
 
-_MAX_ATOMS = 1_000_000
-_SUM_TOLERANCE = 1e-6
+_MAX_ATOMS = 1_000_000  # a longer sum costs more than the quadrature
+_SUM_TOLERANCE = 1e-6  # lets in probabilities that were rounded or held in single precision
 
 
 @dataclass(frozen=True)

@@ -15,15 +15,17 @@ from heldout.core.errors import HeldoutError
 from heldout.criteria.blocks import Floats
 from heldout.criteria.distributions import Distribution
 
-Score = Callable[[Floats, Floats], Floats]
+ScoringRule = Callable[[Floats, Floats], Floats]
 # From x to three rows: p; p × score; and p where q's density is 0, which the others leave out.
 Integrand = Callable[[Floats], Floats]
 
-_TOLERANCE = 1e-6
-_PANEL_TOLERANCE = 1e-12
-_MAX_PANELS = 50_000
-_LOWEST_LOG_DENSITY = -690.0
-_FARTHEST = 1e150
+_TOLERANCE = 1e-6  # the six digits that the docs promise
+_PANEL_TOLERANCE = 1e-12  # so that the errors of all panels together stay within that
+_MAX_PANELS = 50_000  # bounds the work on an integrand that never settles
+_MAX_LOST_MASS = 1e-9  # where q underflows; times a score of about 700, still within tolerance
+_LOWEST_LOG_DENSITY = -690.0  # just above where exp underflows
+_NOISY_LOG_DENSITY = -40  # below it, some of SciPy's formulas cancel to noise, seen as a rise
+_FARTHEST = 1e150  # its square is still a double
 
 # Lobatto's rule includes the ends of a panel, so no jump can hide beside one.
 _LEGENDRE = Legendre.basis(8)
@@ -35,7 +37,7 @@ class _Unsupported(Exception):
     """q rules out something that p allows."""
 
 
-def expectation(p: Distribution, q: Distribution, score: Score) -> float:
+def expectation(p: Distribution, q: Distribution, score: ScoringRule) -> float:
     """The mean under p of a score that is +inf where q rules out what p allows."""
     if (p.low == -math.inf < q.low) or (q.high < math.inf == p.high):
         return math.inf
@@ -47,9 +49,9 @@ def expectation(p: Distribution, q: Distribution, score: Score) -> float:
             (mass, total, lost), remainder = integrand(p.atoms).sum(axis=1), 0.0
     except _Unsupported:
         return math.inf
-    if (q.gaps and lost > 1e-9) or total > 1e200:
+    if (q.gaps and lost > _MAX_LOST_MASS) or total > 1e200:
         return math.inf
-    if abs(mass - 1) <= _TOLERANCE and lost <= 1e-9:
+    if abs(mass - 1) <= _TOLERANCE and lost <= _MAX_LOST_MASS:
         if math.isinf(remainder):
             return remainder
         if abs(remainder) <= _TOLERANCE * max(1, abs(total)):
@@ -60,7 +62,7 @@ def expectation(p: Distribution, q: Distribution, score: Score) -> float:
     )
 
 
-def _integrand(p: Distribution, q: Distribution, score: Score) -> Integrand:
+def _integrand(p: Distribution, q: Distribution, score: ScoringRule) -> Integrand:
     def terms(x: Floats) -> Floats:
         log_p = p.log_density(x)
         possible = np.isfinite(log_p)
@@ -127,8 +129,7 @@ def _shells(p: Distribution, side: int) -> Floats:
         edges.append(centre + side * width)
         if width > last_mass:
             log_density = float(p.log_density(np.array(edges[-1:]))[0])
-            # Far out, some of SciPy's formulas cancel to noise, which shows as a rise.
-            if previous < -40 and log_density >= previous:
+            if previous < _NOISY_LOG_DENSITY and log_density >= previous:
                 return np.array(edges[:-1])
             if not log_density > _LOWEST_LOG_DENSITY:
                 break

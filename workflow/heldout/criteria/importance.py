@@ -10,7 +10,7 @@ from heldout.criteria.logspace import weighted_log_mean
 
 # Where the tail's term gains less, the posterior is too far from normal for it to be trusted.
 _MIN_GAIN = 4
-_UNSEEN_DRAWS = 8
+_UNSEEN_DRAWS = 8  # as wild as the worst one seen, for which an unsmoothed error allows
 
 
 class Score(NamedTuple):

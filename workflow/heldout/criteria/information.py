@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from heldout.core.errors import HeldoutError
 from heldout.criteria.distributions import as_distribution, as_probabilities, moved_to_zero
-from heldout.criteria.expectation import Score, expectation
+from heldout.criteria.expectation import ScoringRule, expectation
 
 
 def entropy(p: Any) -> float:
@@ -67,7 +67,7 @@ def log_score(probabilities: ArrayLike) -> float:
         return float(np.log(as_probabilities(probabilities, "probabilities")).sum())
 
 
-def _mean(p: Any, q: Any, score: Score) -> float:
+def _mean(p: Any, q: Any, score: ScoringRule) -> float:
     # The far tails are probed on purpose, and the result is checked.
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)

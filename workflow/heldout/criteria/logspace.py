@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from heldout.criteria.blocks import Floats
 
+_MIN_KEPT_SHARE = 0.25  # a correction that leaves less of the sum is noise
+
 
 def logsumexp(a: ArrayLike, axis: int = -1) -> Floats:
     """log Σ exp(a), without overflow.
@@ -39,7 +41,7 @@ def weighted_log_mean(a: Floats, weights: Floats | float) -> tuple[float, Floats
     scaled, shift = relative_exp(a)
     plain = scaled.sum()
     total = float(np.sum(weights * scaled))
-    total = total if total > plain / 4 else plain
+    total = total if total > plain * _MIN_KEPT_SHARE else plain
     return float(shift) + math.log(total / len(a)), scaled / plain
 
 

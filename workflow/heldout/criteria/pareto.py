@@ -20,6 +20,7 @@ def fit(excess: Floats, sizes: NDArray[np.intp]) -> tuple[Floats, Floats]:
         terms *= excess
         return np.add.reduceat(np.log1p(terms, out=terms), starts, axis=-1) / sizes
 
+    # The grid and its prior are those of the papers.
     grid_sizes = 30 + np.sqrt(sizes).astype(np.intp)
     node = np.arange(grid_sizes.max())[:, None] + 0.5
     quartile = excess[starts + (sizes + 2) // 4 - 1]

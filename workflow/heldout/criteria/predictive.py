@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from heldout.criteria.blocks import Floats, blocks, take
 from heldout.criteria.logspace import relative_exp
 
-_INTERVAL = (0.05, 0.95)
+_INTERVAL = (0.05, 0.95)  # the central 90%, whose ends a short refit can still estimate
 
 
 @dataclass(frozen=True)

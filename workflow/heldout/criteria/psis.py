@@ -21,7 +21,9 @@ from heldout.criteria.logspace import logsumexp, relative_exp
 from heldout.criteria.lppd import pointwise_lppd
 from heldout.criteria.waic import pointwise_p_waic
 
-_MIN_TAIL = 5
+_MIN_TAIL = 5  # draws; the paper's least for a fit
+# A curve through a tail of values repeated more often would bias weights that are already right.
+_MAX_REPEATS = 10
 # A ratio this far below the largest has no weight, and the quotient of the two would overflow.
 _LOWEST_CUTOFF = -690.0
 
@@ -62,7 +64,7 @@ def psis_log_weights(
     `r_eff`, one value or one per point, sets the length of the tail. By default it is the
     relative efficiency of exp(−log_ratios), the likelihood of what is held out.
     """
-    ratios = _as_draws(log_ratios)
+    ratios = np.asarray(log_ratios)
     weights, k = np.empty(ratios.shape), np.empty(len(ratios))
     for block in blocks(ratios.shape):
         smoothed, k[block] = _smooth(-take(ratios, block), _given(r_eff, len(ratios), block))
@@ -78,8 +80,7 @@ def pointwise_psis(
     `held_out` is the summed log-likelihood of all that is held out with each point: by default,
     the point alone.
     """
-    scored = _as_draws(log_lik)
-    removed = None if held_out is None else _as_draws(held_out)
+    scored, removed = np.asarray(log_lik), None if held_out is None else np.asarray(held_out)
     if removed is not None and removed.shape != scored.shape:
         raise ValueError(f"held_out has shape {removed.shape}, and log_lik {scored.shape}")
     elpd, k, lppd, p_waic = np.empty((4, len(scored)))
@@ -93,20 +94,8 @@ def pointwise_psis(
     return Psis(np.where(p_waic == 0, lppd, elpd), k, lppd, p_waic)
 
 
-def _as_draws(values: ArrayLike) -> Floats:
-    array = np.asarray(values)
-    if array.ndim != 3:
-        raise ValueError(f"expected (points, chains, draws), not shape {array.shape}")
-    return array
-
-
 def _given(r_eff: ArrayLike | None, points: int, block: slice) -> Floats | None:
-    if r_eff is None:
-        return None
-    values = np.broadcast_to(np.asarray(r_eff, dtype=np.float64), (points,))[block]
-    if not (values > 0).all():
-        raise ValueError("r_eff must be positive")
-    return values
+    return None if r_eff is None else np.broadcast_to(np.asarray(r_eff, float), points)[block]
 
 
 def _relative_efficiency(held_out: Floats) -> Floats:
@@ -126,6 +115,7 @@ def _smooth(held_out: Floats, r_eff: Floats | None) -> tuple[Floats, Floats]:
         log_weights = lowest[:, None] - values
         impossible = lowest == -np.inf
         log_weights[impossible] = np.where(values[impossible] == -np.inf, 0.0, -np.inf)
+        # The tail's length is the paper's.
         lengths = np.ceil(np.minimum(size / 5, 3 * np.sqrt(size / r_eff))).astype(np.intp)
         k = _smooth_tails(log_weights, lengths) if size > _MIN_TAIL else np.full(points, np.nan)
         unfitted = np.flatnonzero(np.isnan(k))
@@ -146,8 +136,7 @@ def _smooth_tails(log_weights: Floats, lengths: NDArray[np.intp]) -> Floats:
     cutoff = np.maximum(tails[rows, width - 1 - lengths[:, None]], _LOWEST_CUTOFF)
     above = tails > cutoff
     distinct = (above[:, 1:] & (tails[:, 1:] > tails[:, :-1])).sum(axis=1)
-    # A continuous curve through a few repeated values would bias weights that are already right.
-    fitted = distinct >= np.maximum(_MIN_TAIL, above.sum(axis=1) / 10)
+    fitted = distinct >= np.maximum(_MIN_TAIL, above.sum(axis=1) / _MAX_REPEATS)
     k = np.full(points, np.nan)
     if not fitted.any():
         return k

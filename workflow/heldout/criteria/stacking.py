@@ -6,8 +6,12 @@ from numpy.typing import ArrayLike
 from heldout.criteria.blocks import Floats
 from heldout.criteria.logspace import relative_exp
 
-_BARRIERS = 10.0 ** -np.arange(9)
-_MAX_STEPS = 500
+_BARRIERS = 10.0 ** -np.arange(9)  # each solution starts the next; the last is below any use
+_MAX_STEPS = 500  # only a guard against an endless loop
+_CONVERGED = 0.01  # a Newton decrement this small is squared by the step just taken
+_SUFFICIENT_GAIN = 0.25  # of the linear gain: the usual rule of a backtracking search
+_MAX_SHRINK = 0.9  # of a weight in one step, so that it stays positive
+_MIN_POINTS_SERVED = 1e-3  # a weight that answers for less is the barrier's doing
 
 
 def stacking_weights(pointwise: ArrayLike) -> Floats:
@@ -30,8 +34,7 @@ def stacking_weights(pointwise: ArrayLike) -> Floats:
         return weights
     for barrier in _BARRIERS:
         weights = _maximise(density, weights, barrier)
-    # A weight that answers for under a thousandth of one point is the barrier's doing.
-    weights[weights * points < 1e-3 / models] = 0
+    weights[weights * points < _MIN_POINTS_SERVED / models] = 0
     return weights / weights.sum()
 
 
@@ -49,15 +52,15 @@ def _maximise(density: Floats, weights: Floats, barrier: float) -> Floats:
         gradient = shares.sum(axis=1) - points * weights + barrier
         step = np.linalg.solve(shares @ shares.T + barrier * np.eye(models), gradient)
         decrement = np.sqrt(max(gradient @ step, 0.0) / barrier)
-        safe, length = 1 / (1 + decrement), 1 / max(1, -step.min() / 0.9)
+        safe, length = 1 / (1 + decrement), 1 / max(1, -step.min() / _MAX_SHRINK)
         change = step @ shares
         while length > safe:
             gain = np.log1p(length * change).sum() - length * points * (weights @ step)
             gain += barrier * np.log1p(length * step).sum()
-            if gain >= 0.25 * length * (gradient @ step):
+            if gain >= _SUFFICIENT_GAIN * length * (gradient @ step):
                 break
             length /= 2
         weights = weights * (1 + max(safe, length) * step)
-        if decrement < 0.01:
+        if decrement < _CONVERGED:
             break
     return weights

@@ -8,7 +8,7 @@ still zero. Positions and gradients are (draws, parameters).
 import numpy as np
 
 _REACH = 7  # standard deviations; every f is constant beyond, so heavy tails cannot bias a term
-_GRID, _STEP = np.linspace(-_REACH, _REACH, 701, retstep=True)
+_GRID, _STEP = np.linspace(-_REACH, _REACH, 701, retstep=True)  # a coarser one only explains less
 _NORMAL = np.exp(-(_GRID**2) / 2) / np.exp(-(_GRID**2) / 2).sum()
 _MAX_CURVATURE = 0.2  # exp(c·t²) has no variance under a normal from c = 0.25
 

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-_MAX_BINS = 40
-_SIMULATIONS = 4000
+_MAX_BINS = 40  # as fine as the figure can show
+_SIMULATIONS = 4000  # sets the band's coverage to about 0.3 percentage points
 
 
 @dataclass(frozen=True)

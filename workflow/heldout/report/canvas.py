@@ -23,8 +23,8 @@ INK, GREY, PALE = "#1d2530", "#7b8591", "#e3e7ec"
 
 # In points. This width is a phone's, so text keeps its size there; a desk shows two abreast.
 WIDTH = 320
-LABEL_COLUMNS = 46
-THIN_ABOVE = 1000
+LABEL_COLUMNS = 46  # as many as fit in that width
+THIN_ABOVE = 1000  # more dots only cover each other, and swell the page
 
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -115,6 +115,11 @@ def thinned(x: np.ndarray, y: np.ndarray, cells: tuple[int, int] = (70, 45)) -> 
 def dots(axes: Axes, x: np.ndarray, y: np.ndarray, colour: str, marker: str = "o") -> None:
     size = 5 if len(x) <= 50 else 3.5
     axes.plot(x, y, marker, color=colour, markersize=size, alpha=0.75)
+
+
+def flagged_dots(axes: Axes, x: np.ndarray, y: np.ndarray, flagged: np.ndarray) -> None:
+    dots(axes, x[~flagged], y[~flagged], BLUE)
+    dots(axes, x[flagged], y[flagged], ORANGE, "D")
 
 
 def key(axes: Axes, line: int, name: str, colour: str, marker: str) -> None:

@@ -16,8 +16,11 @@ from heldout.report.view import RunView
 
 # Beyond this, panels are not read. The tables beside them hold every model.
 MAX_PANELS = 4
-_K_RANGE = (-0.5, 1.5)
-_FLAT = 0.15
+_K_RANGE = (-0.5, 1.5)  # beyond these, the exact k changes no decision
+# Means that span less of the data's range would be stretched into a false trend: holding out a
+# high value lowers its own prediction.
+_FLAT_SHARE = 0.15
+_MAX_POINT_LABEL = 20  # columns, which fit in half of the plot
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,6 @@ def draw(results: RunView) -> dict[str, list[Plot]]:
 
 
 def _file(results: RunView, stem: str, model: str) -> str:
-    # Numbered, since a model's name need not be a safe file name.
     return f"{stem}-{results.models.index(model) + 1}"
 
 
@@ -80,77 +82,60 @@ def _differences(results: RunView) -> Plot | None:
     )
 
 
-def _by_unit(results: RunView, values: pd.Series, y_label: str) -> tuple[Axes, np.ndarray]:
-    """Axes with the units along x, and each value's place there."""
-    numbered = results.unit != "group" and values.index.str.fullmatch(r"\d+").all()
-    if numbered:
+def _by_unit(results: RunView, values: pd.Series, y_label: str, named: str, signed: bool) -> Axes:
+    """Values by unit, with one unit named. If `signed`, those below zero look different."""
+    if results.unit != "group" and values.index.str.fullmatch(r"\d+").all():
         x = values.index.astype(float).to_numpy()
         label = "Row" if results.unit == "row" else f"First row of the {results.unit}"
     else:
         x = np.arange(1.0, len(values) + 1)
         label = f"{capitalised(results.unit)}s, in the order of pointwise.csv"
-    axes = canvas.plane(label, y_label)
+    axes, y = canvas.plane(label, y_label), values.to_numpy()
     axes.locator_params(axis="x", integer=True)
     axes.margins(y=0.08)
-    return axes, x
-
-
-def _name_point(axes: Axes, x: np.ndarray, y: np.ndarray, at: int, label: str) -> None:
-    if not np.isfinite(y[at]):
-        return
-    side = -1 if x[at] > (x.min() + x.max()) / 2 else 1
-    axes.annotate(
-        shortened(label, 20),
-        (x[at], y[at]),
-        xytext=(6 * side, -3),
-        textcoords="offset points",
-        ha="left" if side > 0 else "right",
-    )
+    if signed:
+        axes.axhline(0, color=GREY, linewidth=0.8)
+    kept = canvas.thinned(x, y)
+    canvas.flagged_dots(axes, x[kept], y[kept], signed & (y[kept] < 0))
+    if np.isfinite(y[at := values.index.get_loc(named)]):
+        side = -1 if x[at] > (x.min() + x.max()) / 2 else 1
+        axes.annotate(
+            shortened(f"{results.unit} {named}", _MAX_POINT_LABEL),
+            (x[at], y[at]),
+            xytext=(6 * side, -3),
+            textcoords="offset points",
+            ha="left" if side > 0 else "right",
+        )
+    return axes
 
 
 def _advantage(results: RunView, rival: str) -> Plot | None:
     lead = points.advantage(results, rival)
     if lead.empty:
         return None
-    best, y = results.ranked[0], lead.to_numpy()
-    axes, x = _by_unit(results, lead, "elpd difference (nats)")
-    axes.axhline(0, color=GREY, linewidth=0.8)
-    kept = canvas.thinned(x, y)
-    for side, colour, marker in ((y[kept] >= 0, BLUE, "o"), (y[kept] < 0, ORANGE, "D")):
-        canvas.dots(axes, x[kept][side], y[kept][side], colour, marker)
-    largest = int(np.abs(y).argmax())
-    where = f"{results.unit} {lead.index[largest]}"
-    _name_point(axes, x, y, largest, where)
+    best, largest = results.ranked[0], lead.abs().idxmax()
     return Plot(
         _file(results, "pointwise", rival),
         f"{best} against {rival}",
-        f"Above zero, {best} predicts better; below, {rival} does.{_thinning(len(y))}",
-        f"{best} predicts {integer((y > 0).sum())} of {counted(len(y), results.unit)} better "
-        f"than {rival}. The largest difference is {number(y[largest], 2)}, at {where}.",
-        canvas.svg(axes),
+        f"Above zero, {best} predicts better; below, {rival} does.{_thinning(len(lead))}",
+        f"{best} predicts {integer((lead > 0).sum())} of {counted(len(lead), results.unit)} better "
+        f"than {rival}. The largest difference is {number(lead[largest], 2)}, at {results.unit} "
+        f"{largest}.",
+        canvas.svg(_by_unit(results, lead, "elpd difference (nats)", largest, signed=True)),
     )
 
 
 def _scores(results: RunView) -> Plot | None:
     """With no rival to set it against, a model's own pointwise elpd."""
-    if len(results.ranked) != 1:
+    if len(results.ranked) != 1 or (scores := results.scores(results.ranked[0]).dropna()).empty:
         return None
-    name = results.ranked[0]
-    scores = results.scores(name).dropna()
-    if scores.empty:
-        return None
-    y = scores.to_numpy()
-    axes, x = _by_unit(results, scores, "elpd (nats)")
-    kept = canvas.thinned(x, y)
-    canvas.dots(axes, x[kept], y[kept], BLUE)
-    where = f"{results.unit} {scores.idxmin()}"
-    _name_point(axes, x, y, int(y.argmin()), where)
+    name, worst = results.ranked[0], scores.idxmin()
     return Plot(
         _file(results, "pointwise", name),
         f"Pointwise elpd of {name}",
-        f"Low points were predicted badly when held out.{_thinning(len(y))}",
-        f"{name} predicts {where} worst, with an elpd of {number(y.min(), 2)}.",
-        canvas.svg(axes),
+        f"Low points were predicted badly when held out.{_thinning(len(scores))}",
+        f"{name} predicts {results.unit} {worst} worst, with an elpd of {number(scores.min(), 2)}.",
+        canvas.svg(_by_unit(results, scores, "elpd (nats)", worst, signed=False)),
     )
 
 
@@ -199,9 +184,7 @@ def _pareto_k(results: RunView) -> Plot | None:
         # The golden ratio spreads points evenly over the strip, with no random numbers.
         y = strip + (np.arange(len(k)) * 0.618034 % 1 - 0.5) * 0.3
         kept = canvas.thinned(x, y, cells=(90, 3))
-        high = is_high_k(k[kept], threshold)
-        canvas.dots(axes, x[kept][~high], y[kept][~high], BLUE)
-        canvas.dots(axes, x[kept][high], y[kept][high], ORANGE, "D")
+        canvas.flagged_dots(axes, x[kept], y[kept], is_high_k(k[kept], threshold))
     strips = np.arange(len(ks))
     axes.vlines(thresholds, strips - 0.26, strips + 0.26, INK, zorder=3)
     axes.set_xlim(_K_RANGE[0] - 0.04, _K_RANGE[1] + 0.04)
@@ -225,9 +208,7 @@ def _predictions(results: RunView, model: str) -> Plot | None:
     known = np.isfinite(mean) & np.isfinite(observed)
     if not known.any():
         return None
-    # Means that barely vary would be stretched into a false trend: holding out a high value
-    # lowers its own prediction.
-    flat = np.ptp(mean[known]) < _FLAT * np.ptp(observed[known])
+    flat = np.ptp(mean[known]) < _FLAT_SHARE * np.ptp(observed[known])
     place = np.where(known, table["row"], np.nan) if flat else mean
     kept = canvas.thinned(place, observed, cells=(50, 35))
     scale = results.records[model].response_expression
@@ -239,9 +220,7 @@ def _predictions(results: RunView, model: str) -> Plot | None:
     axes.plot(x.repeat(3), ends.ravel(), color="#c9d1da", linewidth=1)
     along = np.argsort(x) if flat else np.array([x.argmin(), x.argmax()])
     axes.plot(x[along], mean[kept][along], color=GREY, linewidth=0.8)
-    outside = (y < lower) | (y > upper)
-    canvas.dots(axes, x[~outside], y[~outside], BLUE)
-    canvas.dots(axes, x[outside], y[outside], ORANGE, "D")
+    canvas.flagged_dots(axes, x, y, (y < lower) | (y > upper))
     return Plot(
         _file(results, "predictions", model),
         f"Predictions of {model}",

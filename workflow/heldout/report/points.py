@@ -5,8 +5,10 @@ import pandas as pd
 from heldout.report.text import counted, listing, shortened, significant
 from heldout.report.view import RunView
 
+# These keep a table to a glance. The CSV files hold the rest.
 _MAX_UNITS = 6
 _MAX_COLUMNS = 12
+_MAX_TEXT_WIDTH = 60
 
 
 def advantage(results: RunView, rival: str) -> pd.Series:
@@ -57,7 +59,7 @@ def _span(column: pd.Series) -> str:
     if not values:
         return "missing"
     if column.dtype.kind not in "iuf":
-        return listing((shortened(str(value), 60) for value in values), most=2)
+        return listing((shortened(str(value), _MAX_TEXT_WIDTH) for value in values), limit=2)
     ends = sorted({min(values), max(values)})
     # Whole numbers are often identifiers, which rounding would change.
     return " to ".join(significant(v, 15 if float(v).is_integer() else 6) for v in ends)

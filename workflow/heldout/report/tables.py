@@ -1,8 +1,9 @@
 """The report's tables, as text that is ready to show."""
 
-import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from math import isfinite
 
 import pandas as pd
 
@@ -25,6 +26,8 @@ from heldout.results.comparison import EXACT, PSIS, WAIC, Method
 from heldout.results.wording import claim, with_caution
 
 _MAX_HINT_WIDTH = 18  # a longer name would widen its column of numbers
+_signed = partial(number, decimals=2, signed=True)
+_padded = partial(significant, zeros=True)
 
 
 @dataclass(frozen=True)
@@ -62,20 +65,10 @@ def _numbers(
     return PageColumn(title, cells, hint)
 
 
-def _signed(value: float) -> str:
-    return number(value, 2, signed=True)
-
-
-def _padded(value: float) -> str:
-    return significant(value, zeros=True)
-
-
-def _contest(
-    title: str, values: pd.Series, cells: list[str], hint: str, winner: float
-) -> PageColumn:
-    # A winner among some of the models would read as the winner of all.
-    marked = len(values) > 1 and values.notna().all()
-    return PageColumn(title, cells, hint, best=list(values == winner) if marked else [])
+def _marked(column: PageColumn, scores: pd.Series) -> PageColumn:
+    """Mark the highest score. A winner among some of the models would read as the winner of all."""
+    contested = len(scores) > 1 and scores.notna().all()
+    return replace(column, best=list(scores == scores.max())) if contested else column
 
 
 def comparison(results: RunView, method: Method) -> PageTable:
@@ -123,12 +116,10 @@ def log_scores(results: RunView) -> PageTable:
 
     def total(title: str, column: str, error: str, hint: str) -> PageColumn:
         cells = [
-            number(value, decimals) + (f" ± {small(se, decimals)}" if math.isfinite(se) else "")
-            if not math.isnan(value)
-            else ABSENT
+            number(value, decimals) + (f" ± {small(se, decimals)}" if isfinite(value + se) else "")
             for value, se in zip(table[column], table[error], strict=True)
         ]
-        return _contest(title, table[column], cells, hint, table[column].max())
+        return _marked(PageColumn(title, cells, hint), table[column])
 
     columns = [_names("Model", table.index)]
     notes = results.absences({"elpd_psis": "PSIS", "elpd_waic": "WAIC", "lppd": "LPPD"})
@@ -149,7 +140,7 @@ def log_scores(results: RunView) -> PageTable:
 
 
 def _lowest(title: str, values: pd.Series, write: Callable[[float], str], hint: str) -> PageColumn:
-    return _contest(title, values, [write(value) for value in values], hint, values.min())
+    return _marked(_numbers(title, values, write, hint), -values)
 
 
 def deviances(results: RunView) -> PageTable:

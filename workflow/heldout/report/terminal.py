@@ -2,8 +2,10 @@
 
 import re
 
+from rich.cells import cell_len
+
 from heldout.report.checks import checks
-from heldout.report.text import counted, number, one_line, shortened, small, width
+from heldout.report.text import counted, number, one_line, shortened, small
 from heldout.report.view import RunView
 
 _COLUMNS = 99  # fits a window of 100
@@ -51,15 +53,17 @@ def _table(results: RunView) -> list[str]:
         size = max(map(len, cells)) + 2
         rows = [row + cell.rjust(size) for row, cell in zip(rows, cells, strict=True)]
     names = ["model", *(shortened(name, _COLUMNS - len(rows[0])) for name in results.models)]
-    size = max(map(width, names))
-    return [name + " " * (size - width(name)) + row for name, row in zip(names, rows, strict=True)]
+    size = max(map(cell_len, names))
+    return [
+        name + " " * (size - cell_len(name)) + row for name, row in zip(names, rows, strict=True)
+    ]
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
     """Wrap by columns: textwrap counts characters, and a CJK character takes two columns."""
     lines: list[str] = []
     for word in re.findall(r"\S+", one_line(text)):
-        if lines and width(f"{lines[-1]} {word}") <= _COLUMNS:
+        if lines and cell_len(f"{lines[-1]} {word}") <= _COLUMNS:
             lines[-1] += f" {word}"
         else:
             lines.append((indent if lines else "") + shortened(word, _COLUMNS - len(indent)))

@@ -2,12 +2,14 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable
+
+from rich.cells import cell_len
 
 from heldout.core import errors
 
 ABSENT = "–"
+_MAX_LISTED = 6  # a longer list buries its sentence
 _SCIENTIFIC_FROM = 1e7  # more digits than this cannot be taken in at a glance
 
 
@@ -61,15 +63,15 @@ def counted(count: float, noun: str) -> str:
     return f"{integer(count)} {noun}{'' if count == 1 else 's'}"
 
 
-def listing(items: Iterable[object], most: int = 6) -> str:
+def listing(items: Iterable[object], limit: int = _MAX_LISTED) -> str:
     """Join items as prose.
 
-    >>> listing("abc"), listing(range(9), most=2)
+    >>> listing("abc"), listing(range(9), limit=2)
     ('a, b and c', '0, 1 and 7 more')
     """
     words = [str(item) for item in items]
-    if not 1 < len(words) <= most:
-        return errors.listing(words, most)
+    if not 1 < len(words) <= limit:
+        return errors.listing(words, limit)
     return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
@@ -82,18 +84,10 @@ def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]+", " ", text)
 
 
-def width(text: str) -> int:
-    """Count the columns that text takes; a CJK character takes two."""
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )
-
-
 def shortened(text: str, columns: int) -> str:
     """Cut out the middle, since related names tend to differ at one end."""
     text = one_line(text)
-    if width(text) <= columns:
+    if cell_len(text) <= columns:
         return text
     cuts = (f"{text[:keep]}…{text[-keep:]}" for keep in range(columns // 2, 0, -1))
-    return next(cut for cut in cuts if width(cut) <= columns and len(cut) <= len(text))
+    return next(cut for cut in cuts if cell_len(cut) <= columns and len(cut) <= len(text))
