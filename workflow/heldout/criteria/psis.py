@@ -98,7 +98,8 @@ def _given(r_eff: ArrayLike | None, points: int, block: slice) -> Floats | None:
     return None if r_eff is None else np.broadcast_to(np.asarray(r_eff, float), points)[block]
 
 
-def _relative_efficiency(held_out: Floats) -> Floats:
+def relative_efficiency(held_out: Floats) -> Floats:
+    """r_eff of the likelihood, from its log as (points, chains, draws)."""
     likelihood, _ = relative_exp(pooled(held_out))
     r_eff = ess_mean(likelihood.reshape(held_out.shape)) / likelihood.shape[1]
     return np.where(np.isnan(r_eff), 1.0, r_eff)
@@ -107,7 +108,7 @@ def _relative_efficiency(held_out: Floats) -> Floats:
 def _smooth(held_out: Floats, r_eff: Floats | None) -> tuple[Floats, Floats]:
     """Unnormalised log weights, as (points, all draws), for the ratios exp(−held_out); and k."""
     if r_eff is None:
-        r_eff = _relative_efficiency(held_out)
+        r_eff = relative_efficiency(held_out)
     values = pooled(held_out)
     points, size = values.shape
     lowest = values.min(axis=1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from heldout.criteria.blocks import blocks
 from heldout.criteria.controls import Controls
-from heldout.criteria.psis import psis_log_weights
+from heldout.criteria.psis import psis_log_weights, relative_efficiency
 from heldout.design.schemes import FULL, Posterior, Scheme, Span
 from heldout.refit.runs import Run
 
@@ -92,7 +92,10 @@ class Samples:
         held_out = self.held_out(span for span, _ in repeats)
         for block in blocks((len(repeats), draws)):
             ratios = -np.array([next(held_out)[:draws] for _ in repeats[block]])
-            smoothed = psis_log_weights(ratios[:, None], 1.0)[0][:, 0]
+            # As for elpd_psis. Further runs have other lengths, so the full fit speaks for them.
+            chains, length = self.shapes(FULL)[0]
+            r_eff = relative_efficiency(-ratios[:, : chains * length].reshape(-1, chains, length))
+            smoothed = psis_log_weights(ratios[:, None], r_eff)[0][:, 0]
             for (_, times), raw, weights in zip(repeats[block], ratios, smoothed, strict=True):
                 yield from [(raw, weights)] * times
 
