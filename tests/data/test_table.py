@@ -17,6 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from heldout.config.table_options import TableOptions
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.data.table import read_table
@@ -27,10 +28,10 @@ SITES, MASSES, COUNTS = ["Nîmes", "Lyon", "Nîmes"], [1234.5, -0.25, 7.0], [3.0
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, name="data.csv"):
+    def read(content, name="data.csv", **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path)
+        return read_table(path, TableOptions(**options))
 
     return read
 
@@ -104,6 +105,11 @@ def test_saved_forms_give_the_clean_table(read, form):
         ("x,y\na,1\nb,2\nMean,1.5\n", "line 4.*averages"),
         ("x,y\na,1\nb,2\nc,4\n,7\n", "line 5.*totals"),
         ("y\n1\n2\n3\n4\n5\n15\n", "line 7.*totals"),
+        ("x,y\na,10.4\nb,20.4\nTotal,31\n", "line 4.*totals"),
+        ("x,y\na,1\nb,2\nall a,3\nc,4\nall c,4\nTotal,7\n", "line 7.*totals"),
+        ("x,z,y\na,u,1\nb,v,2\nTotal,,1.4\n", "line 4.*totals"),
+        ("x,y\na,1\nb,2\nGrand total,1.4\n", "line 4.*totals"),
+        ("x,y\n1,1\n2,1\n1,1\n1,2\n2,1\n7,6\n", "line 7.*totals"),
         ("x,y\na,1\nb,2\nSource: a survey,\n", "line 4.*note"),
         ("y\n1,5\n2,5\n3,1\n", "decimal comma, or a row name"),
     ],
@@ -123,6 +129,10 @@ def test_doubtful_files_are_refused(read, content, message):
         ("x,y,x\n1,1,2\nabout 2,5,2\n3,7,2\n", [1, 5, 7]),
         ("x,y\ngood,1\npoor,2\naverage,9\n", [1, 2, 9]),
         ("x,y\na,0\nb,1\nc,1\nd,2\n", [0, 1, 1, 2]),
+        ("brand,y\nShell,1.8\nBP,1.82\nEsso,1.79\nTotal,1.81\n", [1.8, 1.82, 1.79, 1.81]),
+        ("place,y\nAisne,5\nOise,8\nSomme,6\nVar,11\n", [5, 8, 6, 11]),
+        ("y\n1\n2\n1\n1\n2\n7\n", [1, 2, 1, 1, 2, 7]),
+        ("id,y\na,1\nb,2\nc,1\nd,1\ne,2\nf,7\n", [1, 2, 1, 1, 2, 7]),
         ("y,2019,2020\n1,2,3\n4,5,6\n", [1, 4]),
         ("y\n1,5\n2\n-0,25\n", [1.5, 2, -0.25]),
         ("My data, 2020\n\ny\n1,5\n7,5\n", [1.5, 7.5]),
@@ -137,6 +147,17 @@ def test_doubtful_files_are_refused(read, content, message):
 )
 def test_values(read, content, expected):
     assert_array_equal(read(content).column("y"), expected)
+
+
+def test_footer_says_where_the_data_end(read):
+    content = "x,y\na,1\nb,2\nTotal,3\nMean,1.5\n"
+    with pytest.raises(HeldoutError, match=r"line 4.*`footer: 2`.*`footer: 0`"):
+        read(content)
+    assert read(content, footer=2).column("y").tolist() == [1, 2]
+    assert read(content, footer=0).column("y").tolist() == [1, 2, 3, 1.5]
+    assert read("x,y\na,1\nb,2\n\nA survey\n", footer=1).column("y").tolist() == [1, 2]
+    with pytest.raises(HeldoutError, match="no data rows"):
+        read(content, footer=9)
 
 
 def test_names_resolve_only_when_unique(read):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from heldout.config.table_options import DEFAULT_OPTIONS
 from heldout.core.errors import HeldoutError
 from heldout.data import formats, layout
 from heldout.data.cells import MISSING, TypedColumn, is_number, typed_columns
@@ -31,7 +32,7 @@ def _columns(sheet: layout.Sheet) -> dict[str, TypedColumn]:
     # A word in the corner alone is a row name, unless the lines below it start with numbers.
     named_rows = len(cells) > 1 and not any(is_number(line.cells[0]) for line in rest)
     if any(words[named_rows:]) and not any(map(is_number, cells[1:])):
-        columns = layout.named_columns(sheet)
+        columns = layout.named_columns(sheet, DEFAULT_OPTIONS)
         return {name: column for name, column in columns.items() if name != layout.ROW_NAMES}
     numbered = len(cells) > 2 and cells == [str(i) for i in range(len(cells))]
     if numbered:

@@ -1,25 +1,19 @@
 """Find the table among the lines of a file: its header, its rows, and what is not data."""
 
-import math
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
+from heldout.config.table_options import TableOptions
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.data.cells import MISSING, TypedColumn, is_number, typed_columns
+from heldout.data.footers import is_note, is_summary
 
 ROW_NAMES = "row_names"
-MAX_TITLE_LINES = 50
-_TOTAL = re.compile(
-    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|insgesamt)\s*(:|\(.*\))?",
-    re.IGNORECASE,
-)
-_AVERAGE = re.compile(r"(mean|average|avg|mittelwert|moyenne|media)\s*:?", re.IGNORECASE)
+MAX_TITLE_LINES = 50  # more than an instrument's or an agency's export puts above a table
+_FOOTER_ROWS = 3  # enough for a total, a mean and a standard deviation
 
 
 class Line(NamedTuple):
@@ -59,17 +53,20 @@ def commonest(values: Iterable[int]) -> int:
     return max(counts, key=lambda value: (counts[value], value), default=0)
 
 
-def named_columns(sheet: Sheet) -> dict[str, TypedColumn]:
+def named_columns(sheet: Sheet, options: TableOptions) -> dict[str, TypedColumn]:
     """The typed columns under the sheet's header."""
-    start = _header_position(sheet.lines)
-    header, body = sheet.lines[start], sheet.lines[start + 1 :]
+    lines = sheet.lines[: max(1, len(sheet.lines) - (options.footer or 0))]
+    start = _header_position(lines)
+    header, body = lines[start], lines[start + 1 :]
     if all(is_number(cell) for cell in header.cells if cell):
         raise HeldoutError(f"line {header.number} holds numbers, not column names. Add a header.")
     if not body:
         raise HeldoutError(f"it has no data rows under the header in line {header.number}.")
     check_size(len(body))
     names = _names(header, body, sheet.row_names)
-    _refuse_note(body, names)
+    apart = len(body) > 1 and body[-1].number > body[-2].number + 1
+    if options.footer is None and _filled(names) > 1 and is_note(body[-1].cells, apart):
+        raise _footer_error(body, len(body) - 1, "a note")
     check_widths(names, body)
     if not any(names[1:]):
         body = with_gaps(header.number, body)
@@ -81,11 +78,21 @@ def named_columns(sheet: Sheet) -> dict[str, TypedColumn]:
             if cells.setdefault(name, column) != column:
                 repeated.add(name)
     columns = typed_columns(cells, [line.number for line in body], "line", sheet.separator)
-    _refuse_totals(body, cells, columns)
+    for row in range(max(2, len(body) - _FOOTER_ROWS), len(body)) if options.footer is None else ():
+        if is_summary(row, cells, columns):
+            raise _footer_error(body, row, "totals or averages of the rows above it")
     for name in repeated:
         fault = "is the name of several columns. Rename all but one"
         columns[name] = TypedColumn(columns[name].values, fault, clash=fault)
     return columns
+
+
+def _footer_error(body: Sequence[Line], row: int, kind: str) -> HeldoutError:
+    shown = ", ".join(filter(None, body[row].cells))[:60]
+    return HeldoutError(
+        f"line {body[row].number} ({shown}) looks like {kind}. Delete it, or set "
+        f"`footer: {len(body) - row}` to stop above it. If it is data, set `footer: 0`."
+    )
 
 
 def _filled(cells: Sequence[str]) -> int:
@@ -149,46 +156,3 @@ def with_gaps(above: int, body: Sequence[Line]) -> list[Line]:
         return list(body)
     found = {line.number: line for line in body}
     return [found.get(n) or Line(n, [""]) for n in range(above + 1, body[-1].number + 1)]
-
-
-def _refuse_note(body: Sequence[Line], names: Sequence[str]) -> None:
-    number, cells = body[-1]
-    alone = _filled(names) > 1 and not any(cells[1:]) and not is_number(cells[0])
-    apart = len(body) > 1 and number > body[-2].number + 1
-    if alone and (apart or re.search(r"^[#*(]|: ", cells[0])):
-        raise HeldoutError(f"line {number} ('{cells[0][:40]}') looks like a note. Delete it.")
-
-
-def _refuse_totals(
-    body: Sequence[Line], cells: Mapping[str, list[str]], columns: Mapping[str, TypedColumn]
-) -> None:
-    numbers = [c.values for c in columns.values() if c.values.dtype != object]
-    for row in range(max(2, len(body) - 3), len(body)):
-        labels = [c[row] for c in cells.values() if c[row] and c.count(c[row]) == 1]
-        present = [values for values in numbers if np.isfinite(values[row])]
-        gaps = any(not column[row] and all(column[:row]) for column in cells.values())
-        sums = sum(_is_sum(values[row], values[:row], 3 if gaps else 5) for values in present)
-        telling = gaps or sums >= min(2, len(present))
-        if (
-            any(_TOTAL.fullmatch(label) for label in labels)
-            or (any(map(_AVERAGE.fullmatch, labels)) and _are_means(row, present))
-            or (sums and row == len(body) - 1 and telling)
-        ):
-            shown = ", ".join(filter(None, body[row].cells))[:60]
-            raise HeldoutError(
-                f"line {body[row].number} ({shown}) looks like totals or averages of the rows "
-                "above it. Delete it; if it is data, move it higher up."
-            )
-
-
-def _is_sum(value: float, above: np.ndarray, least: int) -> bool:
-    """With few terms, or mixed signs, small counts add up by chance."""
-    terms = above[np.isfinite(above) & (above != 0)]
-    telling = len(terms) >= least and (bool(np.all(terms > 0)) or not value.is_integer())
-    return telling and math.isclose(value, sum(terms.tolist()), rel_tol=1e-9)
-
-
-def _are_means(row: int, present: Sequence[np.ndarray]) -> bool:
-    """The word average is also a rating, so the numbers must bear the label out."""
-    with np.errstate(all="ignore"):
-        return any(np.isclose(values[row], np.mean(values[:row]), rtol=0.01) for values in present)

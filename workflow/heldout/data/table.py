@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from heldout.config.table_options import DEFAULT_OPTIONS, TableOptions
 from heldout.core.errors import HeldoutError, listing
 from heldout.data import formats, layout, names
 from heldout.data.cells import TypedColumn
@@ -104,7 +105,7 @@ def label(value: str | float) -> str:
     return value if isinstance(value, str) else repr(float(value) + 0.0).removesuffix(".0")
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, options: TableOptions = DEFAULT_OPTIONS) -> Table:
     """Read delimited text, an xlsx workbook, Parquet or Stan JSON, by the file's extension."""
     data = None
     with formats.reading(path) as content:
@@ -116,7 +117,7 @@ def read_table(path: Path) -> Table:
         elif path.suffix.lower() in formats.PARQUET:
             found = formats.read_parquet(content)
         else:
-            found = layout.named_columns(formats.read_sheet(path, content))
+            found = layout.named_columns(formats.read_sheet(path, content), options)
     found = {unicodedata.normalize("NFC", name): column for name, column in found.items()}
     count = 0 if data is not None else max((len(c.values) for c in found.values()), default=0)
     return Table(

@@ -1,0 +1,13 @@
+"""The config keys that say how to read a file that could be read in several ways."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """With None, the file itself must show the answer."""
+
+    footer: int | None = None
+
+
+DEFAULT_OPTIONS = TableOptions()
