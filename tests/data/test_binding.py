@@ -120,7 +120,7 @@ def test_fills(bound, block, inputs, expected):
         ("int N; array[N] int<lower=0, upper=1> site;", {}, "numbered from 1"),
         (GROUPS + "vector[J] u;", {"g": "site", "u": [1, 2, 3]}, "2 labels.*J is 3"),
         (GROUPS + "vector[J] x;", {"g": "id / 10"}, "one value for each group"),
-        (GROUPS + "array[N] int<upper=J> home;", {"g": "site"}, "different labels"),
+        (GROUPS + "array[N] int<upper=J> home;", {"g": "index(id)"}, "different labels"),
     ],
 )
 def test_refusals(bound, block, inputs, message):

@@ -21,7 +21,7 @@ def read_array(path: Path, content: bytes, variable: str) -> Any:
             raise HeldoutError(f"it has no key '{variable}'.")
         return data.get(variable, next(iter(data.values())))
     if path.suffix.lower() in formats.PARQUET:
-        return _matrix(formats.read_parquet(content))
+        return _matrix(formats.read_parquet(content, DEFAULT_OPTIONS))
     return _matrix(_columns(formats.read_sheet(path, content)))
 
 
@@ -48,7 +48,9 @@ def _columns(sheet: layout.Sheet) -> dict[str, TypedColumn]:
     if width == 1:
         lines = layout.with_gaps(lines[0].number - 1, lines)
     by_name = {names[i]: [line.cells[i] for line in lines] for i in range(skip, width)}
-    return typed_columns(by_name, [line.number for line in lines], "line", sheet.separator)
+    return typed_columns(
+        by_name, [line.number for line in lines], "line", DEFAULT_OPTIONS, sheet.separator
+    )
 
 
 def _expected_header(cells: list[str], rest: list[layout.Line]) -> list[str]:

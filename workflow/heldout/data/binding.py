@@ -55,7 +55,7 @@ def bind(
                 found[name] = sources.from_table(header, declared.type, table)
             elif name in ones:
                 found[name] = sources.from_entry(name, 1.0, declared.type, table, base, files)
-    code_levels(found)
+    code_levels(found, table)
 
     values: dict[str, Any] = {}
 

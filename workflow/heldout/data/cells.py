@@ -8,6 +8,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from heldout.config.table_options import TableOptions
+from heldout.data.names import matches
+
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"})
 UNCOMPUTED = "#UNCOMPUTED!"  # stands for a workbook's formula that has no stored value
 # Among labels these could be real values. "none" and "-" are absent: they often mean zero.
@@ -60,7 +63,11 @@ def is_number(cell: str) -> bool:
 
 
 def typed_columns(
-    cells: Mapping[str, Sequence[str]], places: Sequence[int], unit: str, separator: str = ","
+    cells: Mapping[str, Sequence[str]],
+    places: Sequence[int],
+    unit: str,
+    options: TableOptions,
+    separator: str = ",",
 ) -> dict[str, TypedColumn]:
     """Type each column. `places` numbers the cells for messages, in `unit`s such as "line"."""
     readings = {name: _Reading(column) for name, column in cells.items()}
@@ -69,13 +76,17 @@ def typed_columns(
     usual = proven or ({".", ","} if separator == ";" else {"."})
     if separator == "," and "." in proven:
         usual = {"."}  # a column of lists such as "1,2" casts no doubt on the others
-    return {name: reading.column(usual, places, unit) for name, reading in readings.items()}
+    distinct = {name for given in options.distinct_labels for name in matches(given, cells)}
+    return {
+        name: reading.column(usual, places, unit, name in distinct)
+        for name, reading in readings.items()
+    }
 
 
-def stored_column(items: Sequence[object]) -> TypedColumn:
+def stored_column(name: str, items: Sequence[object], options: TableOptions) -> TypedColumn:
     """A column of Parquet or JSON. These have real nulls, so among labels NA is a label."""
     cells = [cell_text(item) for item in items]
-    column = typed_columns({"": cells}, range(1, len(cells) + 1), "row")[""]
+    column = typed_columns({name: cells}, range(1, len(cells) + 1), "row", options)[name]
     only_markers = MISSING.issuperset(cells) and not {"", "nan", "NaN"}.issuperset(cells)
     if column.values.dtype == object or only_markers:
         return replace(column, values=_labels(cells, missing={""}))
@@ -112,7 +123,9 @@ class _Reading:
     def _numbers(self, mark: str) -> dict[str, float]:
         return {c: value for c in self.distinct if (value := number(c, mark)) is not None}
 
-    def column(self, usual: set[str], places: Sequence[int], unit: str) -> TypedColumn:
+    def column(
+        self, usual: set[str], places: Sequence[int], unit: str, distinct: bool
+    ) -> TypedColumn:
         def at(cell: str) -> str:
             return f"'{cell}' in {unit} {places[self.cells.index(cell)]}"
 
@@ -137,13 +150,13 @@ class _Reading:
                 "Save the table as comma-separated, with decimal points and no thousands separators"
             )
             return TypedColumn(_labels(self.cells), fault)
-        if self._has_long_ids():
+        twins = self._twins()
+        if self._has_long_ids() or (twins and distinct):
             return TypedColumn(_labels(self.cells))
         values = np.array([self.numbers.get(cell, math.nan) for cell in self.cells], dtype=float)
-        twins = self._twins()
         clash = (
             f"holds {' and '.join(map(at, twins))}, which are one number but may be two labels. "
-            "Spell them alike, or put a letter before each label"
+            "Spell them alike, or list the column under `distinct_labels` if they differ"
         )
         zero_ended = {
             v: c for c, v in self.numbers.items() if c[-1] == "0" and self.mark in c[-3:-2]

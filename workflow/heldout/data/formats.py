@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from heldout.config.table_options import TableOptions
 from heldout.core.errors import HeldoutError
 from heldout.data.cells import UNCOMPUTED, TypedColumn, cell_text, is_number, stored_column
 from heldout.data.delimited import read_delimited, read_text
@@ -102,7 +103,7 @@ def _data_sheet(book: Any, formulas: Any) -> Any:
     return chosen
 
 
-def read_parquet(content: bytes) -> dict[str, TypedColumn]:
+def read_parquet(content: bytes, options: TableOptions) -> dict[str, TypedColumn]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -124,7 +125,7 @@ def read_parquet(content: bytes) -> dict[str, TypedColumn]:
         elif pa.types.is_floating(column.type):
             columns[name] = TypedColumn(column.to_numpy().astype(float))
         elif name != "__index_level_0__":
-            columns[name] = stored_column(column.to_pylist())
+            columns[name] = stored_column(name, column.to_pylist(), options)
     return columns
 
 
@@ -145,11 +146,11 @@ def read_json(content: bytes) -> Any:
         raise HeldoutError(f"line {error.lineno} is not valid JSON ({error.msg}).") from None
 
 
-def json_columns(data: dict[str, Any]) -> dict[str, TypedColumn]:
+def json_columns(data: dict[str, Any], options: TableOptions) -> dict[str, TypedColumn]:
     """The keys that hold a flat list."""
     columns: dict[str, TypedColumn] = {}
     for key, items in data.items():
         if isinstance(items, list) and not any(isinstance(item, list | dict) for item in items):
             check_size(len(items))
-            columns[key] = stored_column(items)
+            columns[key] = stored_column(key, items, options)
     return columns

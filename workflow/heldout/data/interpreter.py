@@ -1,6 +1,7 @@
 """Walk the tree of an expression over a table's columns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -16,11 +17,12 @@ CODINGS = ("index", "levels", "dummies")
 _FUNCTIONS = (*maths.SMOOTH, *maths.STEPPED, *maths.SUMMARIES, "scale", *CODINGS)
 
 
-def coded(data: np.ndarray, levels: Sequence[Any] | None = None) -> Value:
-    """Number the values from 1, in the order of `levels` or else sorted."""
-    order = tuple(sorted(set(data.tolist())) if levels is None else levels)
+def coded(labels: Value, levels: Sequence[Any] | None = None) -> Value:
+    """Number the labels from 1, in the order of `levels` or else sorted."""
+    items = labels.data.tolist()
+    order = tuple(sorted(set(items)) if levels is None else levels)
     code = {level: float(position) for position, level in enumerate(order, 1)}
-    return Value(np.array([code[item] for item in data.tolist()]), None, order, levels is not None)
+    return replace(labels, data=np.array([code[item] for item in items]), levels=order)
 
 
 class Interpreter:
@@ -60,7 +62,7 @@ class Interpreter:
         if node.column:
             data = self.table.column(node.column)
             self.table.require_complete(node.column)
-            return Value(data if data.dtype == object else data.astype(float))
+            return Value(data if data.dtype == object else data.astype(float), column=node.column)
         if node.function:
             return self._call(node.function, node.arguments)
         if node.constant is not None:
@@ -107,8 +109,10 @@ class Interpreter:
         constant, column = sorted(self._aligned(left, right), key=lambda side: side.data.ndim)
         known = sorted(set(column.data.flat))
         # A misspelt label would otherwise give a predictor that is all zeros.
-        if not constant.data.ndim and (word := constant.data.item()) not in known:
+        word = None if constant.data.ndim else constant.data.item()
+        if word is not None and word not in known:
             self.fail(f"no row holds '{word}'. {suggestion(word, known, 'values')}")
+        self.table.refuse_alike(left.column, right.column, like=word)
         same = left.data == right.data
         return Value(np.asarray(same == (operator == "=="), dtype=float))
 
@@ -146,7 +150,7 @@ class Interpreter:
 
     def _categories(self, node: Node) -> Value:
         if node.column:
-            return Value(self.table.categories(node.column))
+            return Value(self.table.categories(node.column), column=node.column)
         (value,) = self._aligned(self._visit(node))
         if not value.data.ndim:
             self.fail("a column is needed. Its name takes no quotes, or else backticks.")
@@ -154,7 +158,10 @@ class Interpreter:
 
     def _index(self, node: Node) -> Value:
         value = self._categories(node)
-        return value if value.levels else coded(value.data)
+        if value.levels:
+            return value
+        self.table.refuse_alike(value.column)
+        return coded(value)
 
     def _levels(self, nodes: Sequence[Node]) -> Value:
         listed = [self._visit(node).data for node in nodes[1:]]
@@ -166,8 +173,9 @@ class Interpreter:
         data = np.array([label(item) for item in self._categories(nodes[0]).data], dtype=object)
         if unlisted := sorted(set(data) - set(levels)):
             where = self.table.where(data == unlisted[0])
-            self.fail(f"'{unlisted[0]}' in {where} is not among the levels. Add or correct it.")
-        return coded(data, levels)
+            advice = suggestion(unlisted[0], levels, "levels")
+            self.fail(f"'{unlisted[0]}' in {where} is not among the levels. {advice}")
+        return coded(Value(data, ordered=True), levels)
 
     def _dummies(self, node: Node) -> Value:
         codes = self._index(node)

@@ -77,7 +77,7 @@ def named_columns(sheet: Sheet, options: TableOptions) -> dict[str, TypedColumn]
             column = [line.cells[position] for line in body]
             if cells.setdefault(name, column) != column:
                 repeated.add(name)
-    columns = typed_columns(cells, [line.number for line in body], "line", sheet.separator)
+    columns = typed_columns(cells, [line.number for line in body], "line", options, sheet.separator)
     for row in range(max(2, len(body) - _FOOTER_ROWS), len(body)) if options.footer is None else ():
         if is_summary(row, cells, columns):
             raise _footer_error(body, row, "totals or averages of the rows above it")

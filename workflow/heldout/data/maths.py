@@ -15,13 +15,14 @@ class Value:
 
     `slope` is the derivative in the column under study: None where the value does not depend on
     it, and NaN after a step that has none. `levels` are what the codes 1..J stand for, and
-    `ordered` says that the user listed them.
+    `ordered` says that the user listed them. `column` is the header behind text or codes.
     """
 
     data: np.ndarray
     slope: Any = None
     levels: tuple[Any, ...] | None = None
     ordered: bool = False
+    column: str = ""
 
     @property
     def is_text(self) -> bool:

@@ -1,6 +1,7 @@
 """Match the names that users type to the names in their files."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Collection
 
@@ -14,6 +15,13 @@ def plain(name: str) -> str:
     'debitair'
     """
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold())))
+
+
+def folded(label: str) -> str:
+    """A label without letter case, spacing (also of no width) or Unicode's variant forms."""
+    return re.sub(
+        r"[\s\u00ad\u200b-\u200f\u2060\ufeff]", "", unicodedata.normalize("NFKC", label).casefold()
+    )
 
 
 def matches(name: str, known: Collection[str]) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,7 +23,8 @@ class Table:
     """Numbers are float64 with NaN for missing; text is an object array with None.
 
     `rows` numbers the data rows of the file from 1. It is empty for Stan JSON, whose flat lists
-    are the columns. `as_read` holds what the reader found out about each column.
+    are the columns. `as_read` holds what the reader found out about each column, and
+    `doubtful_labels` the columns in which the user has not said that every spelling is a label.
     """
 
     path: Path
@@ -31,6 +33,7 @@ class Table:
     json: dict[str, Any] | None = None
     as_read: dict[str, TypedColumn] = field(default_factory=dict)
     sha256: str = ""  # of the bytes that were parsed, which the file may no longer hold
+    doubtful_labels: Collection[str] = ()
 
     def resolve(self, name: str) -> str | None:
         """The header that is `name`, or the only one that differs just in case or punctuation."""
@@ -60,7 +63,29 @@ class Table:
         return values
 
     def labels(self, name: str) -> list[str]:
+        self.refuse_alike(self.header(name))
         return [label(value) for value in self.categories(name).tolist()]
+
+    def refuse_alike(self, *headers: str, like: str | None = None) -> None:
+        """S308 and s308 may be one label or two. With `like`, only its spellings matter."""
+        texts = [header for header in headers if header and self.columns[header].dtype == object]
+        if not any(header in self.doubtful_labels for header in texts):
+            return
+        spellings: dict[str, dict[str, str]] = defaultdict(dict)
+        for header in texts:
+            for text in filter(None, dict.fromkeys(self.columns[header])):
+                spellings[names.folded(text)].setdefault(text, header)
+        for key, found in spellings.items():
+            if len(found) > 1 and (like is None or key == names.folded(like)):
+                places = listing(
+                    f"{text!r} (column '{header}', {self.where(self.columns[header] == text)})"
+                    for text, header in found.items()
+                )
+                raise HeldoutError(
+                    f"In {self.path.name}, the labels {places} differ only in case, spacing or "
+                    "Unicode form. Spell them alike or, if they do differ, set "
+                    f"`distinct_labels: [{', '.join(dict.fromkeys(texts))}]`."
+                )
 
     def without(self, rows: Collection[int]) -> Table:
         if self.json is not None:
@@ -113,9 +138,9 @@ def read_table(path: Path, options: TableOptions = DEFAULT_OPTIONS) -> Table:
             data = formats.read_json(content)
             if not isinstance(data, dict):
                 raise HeldoutError('Stan JSON is one object, such as {"N": 2, "y": [1.5, 2]}.')
-            found = formats.json_columns(data)
+            found = formats.json_columns(data, options)
         elif path.suffix.lower() in formats.PARQUET:
-            found = formats.read_parquet(content)
+            found = formats.read_parquet(content, options)
         else:
             found = layout.named_columns(formats.read_sheet(path, content), options)
     found = {unicodedata.normalize("NFC", name): column for name, column in found.items()}
@@ -127,4 +152,5 @@ def read_table(path: Path, options: TableOptions = DEFAULT_OPTIONS) -> Table:
         data,
         found,
         hashlib.sha256(content).hexdigest(),
+        set(found).difference(*(names.matches(name, found) for name in options.distinct_labels)),
     )

@@ -49,7 +49,7 @@ def _on_own_scale(text: str, table: Table, integer: bool) -> tuple[str, Any, np.
     if len(columns) == 1:
         (name,) = columns
         if integer:
-            labels = table.labels(name)
+            labels = table.categories(name).tolist()
             if len(set(labels)) == len(set(result.tolist())):
                 # The audit drops the slope if the model turns out to be discrete.
                 slope = log_jacobian(text, table)
