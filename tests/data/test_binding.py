@@ -181,6 +181,30 @@ def test_doubtful_matrix_files(bound, tmp_path, content, message):
         bound("int A; int B; matrix[A, B] W;", {"W": {"file": "w.csv"}})
 
 
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("0,1,2\n5,6,7\n", {"header": False}, [[0, 1, 2], [5, 6, 7]]),
+        ("0,1,2\n5,6,7\n", {"header": True}, [[5, 6, 7]]),
+        ("0,1,2\n5,6,7\n", {"header": 1}, [[5, 6, 7]]),
+        ("1,5\n2,5\n", {"decimal": ","}, [[1.5], [2.5]]),
+        ("1:5\n2:5\n", {"separator": ":"}, [[1, 5], [2, 5]]),
+        ("1,5\n2,5\n3,10\n", {"footer": 1}, [[1, 5], [2, 5]]),
+    ],
+)
+def test_options_beside_a_file(bound, tmp_path, content, options, expected):
+    (tmp_path / "w.csv").write_text(content)
+    inputs = {"W": {"file": "w.csv", **options}}
+    assert bound("int A; int B; matrix[A, B] W;", inputs).values["W"] == expected
+
+
+@pytest.mark.parametrize("options", [{"heder": 1}, {"footer": -1}, {"decimal": ";"}])
+def test_bad_options_beside_a_file(bound, tmp_path, options):
+    (tmp_path / "w.csv").write_text("1\n2\n")
+    with pytest.raises(HeldoutError, match=f"{next(iter(options))}. beside `file`"):
+        bound("vector[2] w;", {"w": {"file": "w.csv", **options}})
+
+
 def test_digests_are_of_the_bytes_that_were_parsed(tmp_path, monkeypatch):
     def read_while_saved(path):
         content = read(path)

@@ -58,6 +58,8 @@ SAVED = {
     "windows-1252 and comment": ("# A note\n" + CLEAN).encode("cp1252"),
     "windows-1252": CLEAN.encode("cp1252"),
     "decomposed accents": CLEAN.replace("î", "i\u0302"),
+    "doubled carriage returns": CLEAN.replace("\n", "\r\r\n"),
+    "padded with NULs": CLEAN.replace("Lyon", "Lyon\0\0"),
     "old mac": CLEAN.replace("\n", "\r"),
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n , ,\n"),
     "title": "Survey of sites, 2020\n\n" + CLEAN,
@@ -149,6 +151,53 @@ def test_values(read, content, expected):
     assert_array_equal(read(content).column("y"), expected)
 
 
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("x;y\na;1,234\nb;2,500\n", {"decimal": ","}, [1.234, 2.5]),
+        ("x;y\na;1,234\nb;2,500\n", {"decimal": "."}, [1234, 2500]),
+        ("x;y\na;987\nb;1.234\n", {"decimal": ","}, [987, 1234]),
+        ("x;y\na;987\nb;1.234\n", {"decimal": "."}, [987, 1.234]),
+        ("y\n1,5\n2,5\n3,1\n", {"decimal": ","}, [1.5, 2.5, 3.1]),
+        ("y\n1,5\n2,5\n3,1\n", {"decimal": "."}, [5, 5, 1]),
+        ("y x;z\n1 a\n2 b;c;d\n", {"separator": "space"}, [1, 2]),
+        ("x,y\na,b,c\nd\nx,y\n1,2\n", {"header": 4}, [2]),
+    ],
+)
+def test_a_refusal_names_the_key_that_settles_it(read, content, options, expected):
+    with pytest.raises(HeldoutError, match=f"`{next(iter(options))}"):
+        read(content).column("y")
+    assert read(content, **options).column("y").tolist() == expected
+
+
+def test_header(read):
+    content = "\n2019,2020\n3,4.5\n"
+    with pytest.raises(HeldoutError, match=r"`header: false`.*`header: 2`"):
+        read(content)
+    assert read(content, header=False).column("V2").tolist() == [2020, 4.5]
+    for header in (2, True):
+        assert read(content, header=header).column("2020").tolist() == [4.5]
+    with pytest.raises(HeldoutError, match="`header` is 1, but that line holds no text"):
+        read(content, header=1)
+
+
+def test_decimal_is_held_against_the_file(read):
+    with pytest.raises(HeldoutError, match=r"'2\.5' in line 3.*decimal mark ','"):
+        read("x;y\na;1\nb;2.5\n", decimal=",").column("y")
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "json"])
+def test_decimal_changes_no_stored_number(read, suffix):
+    columns, file = {"stored": [1.234, 2.0], "typed": ["1,234", "2"]}, io.BytesIO()
+    if suffix == "json":
+        file.write(json.dumps(columns).encode())
+    else:
+        write = pd.DataFrame.to_excel if suffix == "xlsx" else pd.DataFrame.to_parquet
+        write(pd.DataFrame(columns), file)
+    table = read(file.getvalue(), f"data.{suffix}", decimal=",")
+    assert table.column("stored").tolist() == table.column("typed").tolist() == [1.234, 2]
+
+
 def test_footer_says_where_the_data_end(read):
     content = "x,y\na,1\nb,2\nTotal,3\nMean,1.5\n"
     with pytest.raises(HeldoutError, match=r"line 4.*`footer: 2`.*`footer: 0`"):
@@ -205,8 +254,14 @@ def test_workbook_with_a_title_and_a_margin(tmp_path):
     assert table.column("ok").tolist() == [1, 1, 1]
     book.copy_worksheet(data)
     book.save(tmp_path / "two.xlsx")
-    with pytest.raises(HeldoutError, match="same columns"):
+    with pytest.raises(HeldoutError, match=r"same columns\. Set `sheet`"):
         read_table(tmp_path / "two.xlsx")
+    book["Sheet Copy"]["D4"] = 99
+    book.save(tmp_path / "two.xlsx")
+    assert_clean(read_table(tmp_path / "two.xlsx", TableOptions(sheet="Sheet")))
+    assert read_table(tmp_path / "two.xlsx", TableOptions(sheet="sheet copy")).column("n")[0] == 99
+    with pytest.raises(HeldoutError, match=r"no sheet 'Shet'\. Did you mean 'Sheet'"):
+        read_table(tmp_path / "two.xlsx", TableOptions(sheet="Shet"))
 
 
 def test_a_formula_with_no_stored_value_is_not_a_missing_value(tmp_path):

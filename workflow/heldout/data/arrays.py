@@ -1,17 +1,18 @@
 """Read the file behind `{file: path}`: a block of numbers, with or without names around it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from heldout.config.table_options import DEFAULT_OPTIONS
+from heldout.config.table_options import TableOptions
 from heldout.core.errors import HeldoutError
 from heldout.data import formats, layout
-from heldout.data.cells import MISSING, TypedColumn, is_number, typed_columns
+from heldout.data.cells import MISSING, TypedColumn, is_number
 
 
-def read_array(path: Path, content: bytes, variable: str) -> Any:
+def read_array(path: Path, content: bytes, options: TableOptions, variable: str) -> Any:
     """A table's numbers as a matrix, or a JSON value (the key `variable`, if there is one)."""
     if path.suffix.lower() == ".json":
         data = formats.read_json(content)
@@ -21,48 +22,37 @@ def read_array(path: Path, content: bytes, variable: str) -> Any:
             raise HeldoutError(f"it has no key '{variable}'.")
         return data.get(variable, next(iter(data.values())))
     if path.suffix.lower() in formats.PARQUET:
-        return _matrix(formats.read_parquet(content, DEFAULT_OPTIONS))
-    return _matrix(_columns(formats.read_sheet(path, content)))
+        return _matrix(formats.read_parquet(content, options))
+    sheet = formats.read_sheet(path, content, options)
+    if options.header is None:
+        options = _with_header(sheet.lines, options)
+    return _matrix(layout.named_columns(sheet, options))
 
 
-def _columns(sheet: layout.Sheet) -> dict[str, TypedColumn]:
-    first, *rest = sheet.lines
-    cells = first.cells
+def _with_header(lines: list[layout.Line], options: TableOptions) -> TableOptions:
+    (number, cells), *rest = lines
+    first_column = [line.cells[0] for line in rest]
     words = [cell not in MISSING and not is_number(cell) for cell in cells]
     # A word in the corner alone is a row name, unless the lines below it start with numbers.
-    named_rows = len(cells) > 1 and not any(is_number(line.cells[0]) for line in rest)
+    named_rows = len(cells) > 1 and not any(map(is_number, first_column))
     if any(words[named_rows:]) and not any(map(is_number, cells[1:])):
-        columns = layout.named_columns(sheet, DEFAULT_OPTIONS)
-        return {name: column for name, column in columns.items() if name != layout.ROW_NAMES}
-    numbered = len(cells) > 2 and cells == [str(i) for i in range(len(cells))]
-    if numbered:
+        return options
+    counting = [str(i) for i in range(len(cells))]
+    if len(cells) > 2 and cells == counting:
         raise HeldoutError(
-            f"line {first.number} could be data or column numbers. Give the file a header of words."
+            f"line {number} could be data or column numbers. Set `header` to false or true."
         )
-    lines, skip = sheet.lines, 0
-    if rest and cells[1:] and not cells[0] and cells[1:] == _expected_header(cells, rest):
-        lines, skip = rest, 1
-    width = max(i + 1 for i, cell in enumerate(lines[0].cells) if cell or i == 0)
-    names = [str(position + 1) for position in range(width)]
-    layout.check_widths(names, lines)
-    if width == 1:
-        lines = layout.with_gaps(lines[0].number - 1, lines)
-    by_name = {names[i]: [line.cells[i] for line in lines] for i in range(skip, width)}
-    return typed_columns(
-        by_name, [line.number for line in lines], "line", DEFAULT_OPTIONS, sheet.separator
-    )
-
-
-def _expected_header(cells: list[str], rest: list[layout.Line]) -> list[str]:
-    """After an empty corner, numbers are names if they count up or repeat the row names."""
-    start = int(cells[1] != "0" and len(cells) > 2)
-    counting = [str(start + i) for i in range(len(cells) - 1)]
-    return counting if cells[1:] == counting else [line.cells[0] for line in rest]
+    # After an empty corner, numbers are names if they count up or repeat the row names.
+    names = (counting[:-1], counting[1:] if len(cells) > 2 else None, first_column)
+    header = bool(rest) and not cells[0] and cells[1:] in names
+    return replace(options, header=header, footer=options.footer or 0)
 
 
 def _matrix(columns: dict[str, TypedColumn]) -> np.ndarray:
     kept = []
     for position, (name, column) in enumerate(columns.items()):
+        if name == layout.ROW_NAMES:
+            continue
         if column.fault:
             raise HeldoutError(f"column {name} {column.fault.partition('. If ')[0]}.")
         if column.values.dtype == object:

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -31,6 +31,8 @@ _TO_PYTHON = {
 }
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _DECORATED = re.compile(r"[-+<>~≈≤≥$€£(' ]*\d[\d.,]*\)?(?: ?[%$€£*]+|\s[^\d\s]+)?")
+_FIRST_INEXACT_INTEGER = 2**53
+Place = Callable[[int], str]  # says where a column's nth cell is, as "line 5"
 
 
 @dataclass(frozen=True)
@@ -62,137 +64,117 @@ def is_number(cell: str) -> bool:
     return number(cell, ".") is not None or number(cell, ",") is not None
 
 
-def typed_columns(
-    cells: Mapping[str, Sequence[str]],
-    places: Sequence[int],
-    unit: str,
-    options: TableOptions,
-    separator: str = ",",
-) -> dict[str, TypedColumn]:
-    """Type each column. `places` numbers the cells for messages, in `unit`s such as "line"."""
-    readings = {name: _Reading(column) for name, column in cells.items()}
-    proven = {reading.mark for reading in readings.values() if reading.proves_mark}
-    # Semicolons are what spreadsheets write where the comma is the decimal mark.
-    usual = proven or ({".", ","} if separator == ";" else {"."})
-    if separator == "," and "." in proven:
-        usual = {"."}  # a column of lists such as "1,2" casts no doubt on the others
-    distinct = {name for given in options.distinct_labels for name in matches(given, cells)}
-    return {
-        name: reading.column(usual, places, unit, name in distinct)
-        for name, reading in readings.items()
-    }
+def cell_text(value: object, decimal: str | None) -> str:
+    """Python's text for a float gives back the same float, and for a date is ISO 8601."""
+    if isinstance(value, str):
+        return value.strip()
+    return "" if value is None else str(value).replace(".", decimal or ".")
 
 
 def stored_column(name: str, items: Sequence[object], options: TableOptions) -> TypedColumn:
     """A column of Parquet or JSON. These have real nulls, so among labels NA is a label."""
-    cells = [cell_text(item) for item in items]
-    column = typed_columns({name: cells}, range(1, len(cells) + 1), "row", options)[name]
+    cells = [cell_text(item, options.decimal) for item in items]
+    column = typed_columns({name: cells}, lambda row: f"row {row + 1}", options)[name]
     only_markers = MISSING.issuperset(cells) and not {"", "nan", "NaN"}.issuperset(cells)
     if column.values.dtype == object or only_markers:
         return replace(column, values=_labels(cells, missing={""}))
     return column
 
 
-def cell_text(value: object) -> str:
-    """Python's text for a float gives back the same float, and for a date is ISO 8601."""
-    return "" if value is None else str(value).strip()
+def typed_columns(
+    cells: Mapping[str, Sequence[str]], place: Place, options: TableOptions, separator: str = ","
+) -> dict[str, TypedColumn]:
+    readings = {name: _Reading(column, place, options.decimal) for name, column in cells.items()}
+    proven = {reading.mark for reading in readings.values() if reading.proves_mark}
+    # Semicolons are what spreadsheets write where the comma is the decimal mark.
+    usual = proven or ({".", ","} if separator == ";" else {"."})
+    if separator == "," and "." in proven:
+        usual = {"."}  # a column of lists such as "1,2" casts no doubt on the others
+    distinct = {name for given in options.distinct_labels for name in matches(given, cells)}
+    return {name: reading.column(usual, name in distinct) for name, reading in readings.items()}
 
 
 def _labels(cells: Sequence[str], missing: Collection[str] = MISSING) -> np.ndarray:
-    return np.array(
-        [None if c in missing else unicodedata.normalize("NFC", c) for c in cells], object
-    )
+    labels = [None if cell in missing else unicodedata.normalize("NFC", cell) for cell in cells]
+    return np.array(labels, dtype=object)
 
 
 class _Reading:
     """A column's distinct cells, read with the decimal mark that suits most of them."""
 
-    def __init__(self, cells: Sequence[str]) -> None:
-        self.cells = cells
+    def __init__(self, cells: Sequence[str], place: Place, decimal: str | None) -> None:
+        self.cells, self.place, self.decimal = cells, place, decimal
         self.distinct = [c for c in dict.fromkeys(cells) if c.lower() not in _MISSING_NUMBER]
-        self.mark, self.numbers = ".", self._numbers(".")
-        if any("," in cell for cell in self.distinct):
-            with_comma = self._numbers(",")
-            if len(with_comma) >= len(self.numbers):
-                self.mark, self.numbers = ",", with_comma
-        self.numeric = len(self.numbers) == len(self.distinct)
-        self.proves_mark = self.numeric and any(
-            self.mark in cell and not _EITHER.fullmatch(cell) for cell in self.distinct
-        )
+        marks = decimal or (",." if any("," in cell for cell in self.distinct) else ".")
+        read = {m: {c: x for c in self.distinct if (x := number(c, m)) is not None} for m in marks}
+        self.mark, self.numbers = max(read.items(), key=lambda item: len(item[1]))
+        self.words = [cell for cell in self.distinct if cell not in self.numbers]
+        self.proves_mark = not self.words and self._shows(self.mark)
 
-    def _numbers(self, mark: str) -> dict[str, float]:
-        return {c: value for c in self.distinct if (value := number(c, mark)) is not None}
-
-    def column(
-        self, usual: set[str], places: Sequence[int], unit: str, distinct: bool
-    ) -> TypedColumn:
-        def at(cell: str) -> str:
-            return f"'{cell}' in {unit} {places[self.cells.index(cell)]}"
-
-        if UNCOMPUTED in self.distinct:
-            fault = (
-                f"has a formula with no stored value in {unit} "
-                f"{places[self.cells.index(UNCOMPUTED)]}. Open the file in a spreadsheet program "
-                "and save it, which computes the formulas"
-            )
-            return TypedColumn(_labels(self.cells), fault, fault)
-        if not self.numeric:
-            stray = self._stray()
-            fault = stray and (
-                f"looks numeric, but holds {at(stray)}. Write plain numbers with one kind of "
-                "decimal mark, and leave a missing value empty. If the values are labels, "
-                "use index() of the column"
-            )
-            return TypedColumn(_labels(self.cells), fault)
-        if doubtful := self._doubtful(usual):
-            fault = (
-                f"holds {at(doubtful)}, which could have a decimal mark or a thousands separator. "
-                "Save the table as comma-separated, with decimal points and no thousands separators"
-            )
-            return TypedColumn(_labels(self.cells), fault)
-        twins = self._twins()
-        if self._has_long_ids() or (twins and distinct):
+    def column(self, usual: set[str], has_distinct_labels: bool) -> TypedColumn:
+        if fault := self._fault(usual):
+            return TypedColumn(_labels(self.cells), fault, fault * (UNCOMPUTED in self.words))
+        clash = self._clash()
+        if self.words or self._has_long_ids() or (clash and has_distinct_labels):
             return TypedColumn(_labels(self.cells))
         values = np.array([self.numbers.get(cell, math.nan) for cell in self.cells], dtype=float)
-        clash = (
-            f"holds {' and '.join(map(at, twins))}, which are one number but may be two labels. "
-            "Spell them alike, or list the column under `distinct_labels` if they differ"
-        )
-        zero_ended = {
-            v: c for c, v in self.numbers.items() if c[-1] == "0" and self.mark in c[-3:-2]
-        }
-        return TypedColumn(values, "", clash if twins else "", zero_ended)
+        zero_ended = {x: c for c, x in self.numbers.items() if c[-3::2] == f"{self.mark}0"}
+        return TypedColumn(values, "", clash, zero_ended)
 
-    def _stray(self) -> str:
-        """The first cell that is not a number, if at least half of the cells resemble one."""
-        alike = {c for c in self.distinct if c in self.numbers or _DECORATED.fullmatch(c)}
-        filled = set(self.distinct)
-        by_cell = 2 * sum(c in alike for c in self.cells) >= sum(c in filled for c in self.cells)
-        # Counts such as 0, 1, 2 with many "none" are mostly numeric only among distinct values.
-        if by_cell or 2 * len(alike) > len(filled):
-            return next(cell for cell in self.distinct if cell not in self.numbers)
+    def _at(self, cell: str) -> str:
+        return f"'{cell}' in {self.place(self.cells.index(cell))}"
+
+    def _shows(self, mark: str) -> bool:
+        return any(mark in cell and not _EITHER.fullmatch(cell) for cell in self.distinct)
+
+    def _fault(self, usual: set[str]) -> str:
+        if UNCOMPUTED in self.words:
+            return (
+                f"has a formula with no stored value in {self.place(self.cells.index(UNCOMPUTED))}"
+                ". Open the file in a spreadsheet program and save it, which computes the formulas"
+            )
+        if self.words and self._looks_numeric():
+            return (
+                f"looks numeric, but holds {self._at(self.words[0])}. Write plain numbers with "
+                f"{f'the decimal mark {self.mark!r}' if self.decimal else 'one decimal mark'}, and "
+                "leave a missing value empty. If the values are labels, use index() of the column"
+            )
+        if not (self.words or self.decimal) and (cell := self._doubtful(usual)):
+            return (
+                f"holds {self._at(cell)}, which could have a decimal mark or a thousands "
+                'separator. Set `decimal` to the decimal mark of the file, "." or ","'
+            )
         return ""
+
+    def _looks_numeric(self) -> bool:
+        """Whether half of the cells resemble numbers."""
+        words = {cell for cell in self.words if not _DECORATED.fullmatch(cell)}
+        filled = set(self.distinct)
+        by_cell = 2 * sum(c in words for c in self.cells) <= sum(c in filled for c in self.cells)
+        # Counts such as 0, 1, 2 with many "none" are mostly numeric only among distinct values.
+        return by_cell or 2 * len(words) < len(filled)
 
     def _doubtful(self, usual: set[str]) -> str:
         """A cell such as 1,234 whose meaning neither its column nor the file settles."""
         other = "," if self.mark == "." else "."
         either = [cell for cell in self.distinct if _EITHER.fullmatch(cell)]
         if thousands := [cell for cell in either if other in cell]:
-            shown = any(other in c and not _EITHER.fullmatch(c) for c in self.distinct)
-            return "" if shown else thousands[0]
+            return "" if self._shows(other) else thousands[0]
         return either[0] if either and not self.proves_mark and usual != {self.mark} else ""
 
     def _has_long_ids(self) -> bool:
         """Whole numbers that a float would round are identifiers, so they stay text."""
-        return any(abs(value) >= 2**53 for value in self.numbers.values()) and all(
-            cell.lstrip("-").isdecimal() for cell in self.distinct
-        )
+        is_long = any(abs(value) >= _FIRST_INEXACT_INTEGER for value in self.numbers.values())
+        return is_long and all(cell.lstrip("-").isdecimal() for cell in self.distinct)
 
-    def _twins(self) -> tuple[str, ...]:
-        """Two spellings of one number that may be two labels: 1.1 and 1.10, or 07 and 7."""
+    def _clash(self) -> str:
+        """Two spellings of one number may be two labels: 1.1 and 1.10, or 07 and 7."""
         seen: dict[float, str] = {}
         for cell, value in self.numbers.items():
             first = seen.setdefault(value, cell)
             if first != cell and (not value.is_integer() or (first + cell).isdecimal()):
-                return first, cell
-        return ()
+                return (
+                    f"holds {self._at(first)} and {self._at(cell)}, which are one number but may "
+                    "be two labels. Spell them alike, or list the column under `distinct_labels`"
+                )
+        return ""

@@ -6,17 +6,18 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from heldout.config.table_options import TableOptions
-from heldout.core.errors import HeldoutError
+from heldout.core.errors import HeldoutError, listing
 from heldout.data.cells import UNCOMPUTED, TypedColumn, cell_text, is_number, stored_column
 from heldout.data.delimited import read_delimited, read_text
-from heldout.data.layout import MAX_TITLE_LINES, Line, Sheet, check_size, filled_lines
+from heldout.data.layout import SAMPLE_LINES, Line, Sheet, check_size, filled_lines
+from heldout.data.names import matches, suggestion
 
 PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm")
@@ -39,14 +40,14 @@ def reading(path: Path, content: bytes | None = None) -> Iterator[bytes]:
         raise HeldoutError(f"Cannot read {path}: {error}") from None
 
 
-def read_sheet(path: Path, content: bytes) -> Sheet:
+def read_sheet(path: Path, content: bytes, options: TableOptions) -> Sheet:
     suffix = path.suffix.lower()
     if suffix in _UNREAD:
         raise HeldoutError(f"{suffix} files are not read. Save it as CSV, xlsx or Parquet.")
-    return _read_workbook(content) if suffix in _WORKBOOKS else read_delimited(content)
+    return (_read_workbook if suffix in _WORKBOOKS else read_delimited)(content, options)
 
 
-def _read_workbook(content: bytes) -> Sheet:
+def _read_workbook(content: bytes, options: TableOptions) -> Sheet:
     from openpyxl import load_workbook
 
     with warnings.catch_warnings():
@@ -54,7 +55,12 @@ def _read_workbook(content: bytes) -> Sheet:
         try:
             book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             formulas = load_workbook(io.BytesIO(content), read_only=True)
-            lines = filled_lines(_sheet_lines(_data_sheet(book, formulas), formulas))
+            sheets = {
+                sheet.title: _sheet_lines(sheet, formulas[sheet.title], options.decimal)
+                for sheet in book.worksheets
+                if sheet.sheet_state == "visible" or options.sheet
+            }
+            lines = filled_lines(_data_sheet(sheets, options.sheet))
         except HeldoutError:
             raise
         except Exception as error:  # openpyxl passes on whatever zipfile or the XML parser raises
@@ -64,12 +70,12 @@ def _read_workbook(content: bytes) -> Sheet:
     return Sheet([Line(n, (cells + [""] * (width - len(cells)))[left:]) for n, cells in lines])
 
 
-def _sheet_lines(sheet: Any, formulas: Any) -> Iterator[Line]:
-    for view in (sheet, formulas[sheet.title]):
+def _sheet_lines(sheet: Any, formulas: Any, decimal: str | None) -> Iterator[Line]:
+    for view in (sheet, formulas):
         view.reset_dimensions()  # some writers record a wrong extent, which would cut rows off
-    as_typed = enumerate(formulas[sheet.title].iter_rows(), 1)
+    as_typed = enumerate(formulas.iter_rows(), 1)
     for number, row in enumerate(sheet.iter_rows(), 1):
-        cells = [cell_text(cell.value) for cell in row]
+        cells = [cell_text(cell.value, decimal) for cell in row]
         # A formula that gave "" has the type of text. One that was never computed has not.
         if blanks := [i for i, c in enumerate(row) if c.value is None and c.data_type == "n"]:
             typed = next(typed for position, typed in as_typed if position == number)
@@ -79,41 +85,35 @@ def _sheet_lines(sheet: Any, formulas: Any) -> Iterator[Line]:
             yield Line(number, cells)
 
 
-def _data_sheet(book: Any, formulas: Any) -> Any:
-    """The first visible sheet with rows of numbers, unless another starts the same way."""
-    tops = [
-        (sheet, top)
-        for sheet in book.worksheets
-        if sheet.sheet_state == "visible"
-        and (
-            top := [
-                line.cells for line in islice(_sheet_lines(sheet, formulas), 2 * MAX_TITLE_LINES)
-            ]
-        )
-    ]
+def _data_sheet(sheets: dict[str, Iterator[Line]], given: str | None) -> Iterator[Line]:
+    """The sheet given, or the first with rows of numbers unless another starts the same way."""
+    if given:
+        if len(found := matches(given, sheets)) != 1:
+            raise HeldoutError(f"it has no sheet '{given}'. {suggestion(given, sheets, 'sheets')}")
+        return sheets[found[0]]
+    tops = {
+        name: top for name, lines in sheets.items() if (top := list(islice(lines, SAMPLE_LINES)))
+    }
     if not tops:
         raise HeldoutError("it is empty.")
-    chosen, start = max(tops, key=lambda pair: sum(any(map(is_number, c)) for c in pair[1]) > 1)
-    for other, top in tops:
-        if other is not chosen and top[0] == start[0]:
-            raise HeldoutError(
-                f"the sheets '{chosen.title}' and '{other.title}' seem to have the same columns. "
-                "Hide or delete the one that is not wanted."
-            )
-    return chosen
+    chosen = max(tops, key=lambda name: sum(any(map(is_number, c)) for _, c in tops[name]) > 1)
+    if len(alike := [name for name in tops if tops[name][0].cells == tops[chosen][0].cells]) > 1:
+        raise HeldoutError(
+            f"the sheets {listing(alike)} have the same columns. Set `sheet` to one."
+        )
+    return chain(tops[chosen], sheets[chosen])
 
 
 def read_parquet(content: bytes, options: TableOptions) -> dict[str, TypedColumn]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with io.BytesIO(content) as file:
-        try:
-            source = pq.ParquetFile(file)
-            check_size(source.metadata.num_rows)
-            table = source.read(use_threads=False)
-        except pa.ArrowException as error:
-            raise HeldoutError(f"it is not a sound Parquet file ({error}).") from None
+    try:
+        file = pq.ParquetFile(io.BytesIO(content))
+        check_size(file.metadata.num_rows)
+        table = file.read(use_threads=False)
+    except pa.ArrowException as error:
+        raise HeldoutError(f"it is not a sound Parquet file ({error}).") from None
     if not table.num_rows:
         raise HeldoutError("it has no data rows.")
     columns: dict[str, TypedColumn] = {}

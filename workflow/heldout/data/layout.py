@@ -13,6 +13,7 @@ from heldout.data.footers import is_note, is_summary
 
 ROW_NAMES = "row_names"
 MAX_TITLE_LINES = 50  # more than an instrument's or an agency's export puts above a table
+SAMPLE_LINES = 4 * MAX_TITLE_LINES  # so that most of a sample is data, even under a long title
 _FOOTER_ROWS = 3  # enough for a total, a mean and a standard deviation
 
 
@@ -56,20 +57,17 @@ def commonest(values: Iterable[int]) -> int:
 def named_columns(sheet: Sheet, options: TableOptions) -> dict[str, TypedColumn]:
     """The typed columns under the sheet's header."""
     lines = sheet.lines[: max(1, len(sheet.lines) - (options.footer or 0))]
-    start = _header_position(lines)
-    header, body = lines[start], lines[start + 1 :]
-    if all(is_number(cell) for cell in header.cells if cell):
-        raise HeldoutError(f"line {header.number} holds numbers, not column names. Add a header.")
+    header, body = _header_and_body(lines, options.header)
     if not body:
         raise HeldoutError(f"it has no data rows under the header in line {header.number}.")
     check_size(len(body))
-    names = _names(header, body, sheet.row_names)
+    names = _names(header, body, sheet.row_names and options.header is not False)
     apart = len(body) > 1 and body[-1].number > body[-2].number + 1
     if options.footer is None and _filled(names) > 1 and is_note(body[-1].cells, apart):
         raise _footer_error(body, len(body) - 1, "a note")
-    check_widths(names, body)
+    _check_widths(names, body)
     if not any(names[1:]):
-        body = with_gaps(header.number, body)
+        body = _with_gaps(header.number, body)
     cells: dict[str, list[str]] = {}
     repeated = set()
     for position, name in enumerate(names):
@@ -77,7 +75,7 @@ def named_columns(sheet: Sheet, options: TableOptions) -> dict[str, TypedColumn]
             column = [line.cells[position] for line in body]
             if cells.setdefault(name, column) != column:
                 repeated.add(name)
-    columns = typed_columns(cells, [line.number for line in body], "line", options, sheet.separator)
+    columns = typed_columns(cells, lambda row: f"line {body[row].number}", options, sheet.separator)
     for row in range(max(2, len(body) - _FOOTER_ROWS), len(body)) if options.footer is None else ():
         if is_summary(row, cells, columns):
             raise _footer_error(body, row, "totals or averages of the rows above it")
@@ -99,12 +97,31 @@ def _filled(cells: Sequence[str]) -> int:
     return sum(map(bool, cells))
 
 
+def _header_and_body(lines: list[Line], given: int | bool | None) -> tuple[Line, list[Line]]:
+    numbers = [line.number for line in lines]
+    if given is False:
+        width = max(i + 1 for i, cell in enumerate(lines[0].cells) if cell or i == 0)
+        return Line(numbers[0] - 1, [f"V{i + 1}" for i in range(width)]), lines
+    if given is None:
+        start = _header_position(lines)
+        if all(is_number(cell) for cell in lines[start].cells if cell):
+            raise HeldoutError(
+                f"line {numbers[start]} holds numbers, not column names. Set `header: false` to "
+                f"call the columns V1, V2 and so on, or `header: {numbers[start]}` to use them."
+            )
+    elif given is True or given in numbers:
+        start = 0 if given is True else numbers.index(given)
+    else:
+        raise HeldoutError(f"`header` is {given}, but that line holds no text. Lines count from 1.")
+    return lines[start], lines[start + 1 :]
+
+
 def _header_position(lines: Sequence[Line]) -> int:
     """The fullest line of words above the numbers.
 
     A wrong choice cannot pass unseen: the names that the user asks for would not be found.
     """
-    sample = [line.cells for line in lines[: 4 * MAX_TITLE_LINES]]
+    sample = [line.cells for line in lines[:SAMPLE_LINES]]
     lower = sample[len(sample) // 2 :]
     width = commonest(map(_filled, lower))
     counts = Counter(i for cells in lower for i, cell in enumerate(cells) if is_number(cell))
@@ -137,7 +154,7 @@ def _names(header: Line, body: Sequence[Line], row_names: bool) -> list[str]:
     return names
 
 
-def check_widths(names: Sequence[str], body: Sequence[Line]) -> None:
+def _check_widths(names: Sequence[str], body: Sequence[Line]) -> None:
     """A line with a cell more or less would put values under the wrong names."""
     named = max(i + 1 for i, name in enumerate(names) if name)
     usual = commonest(len(line.cells) for line in body)
@@ -146,11 +163,12 @@ def check_widths(names: Sequence[str], body: Sequence[Line]) -> None:
             raise HeldoutError(
                 f"line {number} has {len(cells)} cells, starting with '{cells[0][:40]}', where "
                 f"{len(names)} are expected. Give each line one cell per column, and put quotes "
-                "around a value that holds the separator."
+                "around a value that holds the separator. If the file is sound, set `separator`, "
+                "`decimal`, `header` or `footer`."
             )
 
 
-def with_gaps(above: int, body: Sequence[Line]) -> list[Line]:
+def _with_gaps(above: int, body: Sequence[Line]) -> list[Line]:
     """In one column, a blank line among the values is how a spreadsheet saves an empty cell."""
     if any("\n" in line.cells[0] for line in body):
         return list(body)

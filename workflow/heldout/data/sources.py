@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from heldout.config.table_options import file_options
 from heldout.core.errors import HeldoutError
 from heldout.data.arrays import read_array
 from heldout.data.expressions import used_columns
@@ -72,8 +73,8 @@ def from_table(header: str, kind: syntax.Type, table: Table) -> Source:
 def from_entry(
     name: str, entry: Any, kind: syntax.Type, table: Table, base: Path, files: dict[Path, bytes]
 ) -> Source:
-    if isinstance(entry, Mapping) and set(entry) == {"file"} and entry["file"]:
-        return _from_file(name, base / str(entry["file"]), kind, files)
+    if isinstance(entry, Mapping) and entry.get("file"):
+        return _from_file(name, entry, base / str(entry["file"]), kind, files)
     if isinstance(entry, str) and entry in (table.json or {}):
         return _from_key(entry, kind, table)
     if is_opaque(kind):
@@ -110,10 +111,12 @@ def _from_number(number: float, kind: syntax.Type, origin: str) -> Source:
     return Source(kind, origin, np.array(number))
 
 
-def _from_file(name: str, path: Path, kind: syntax.Type, files: dict[Path, bytes]) -> Source:
+def _from_file(
+    name: str, entry: Mapping[str, Any], path: Path, kind: syntax.Type, files: dict[Path, bytes]
+) -> Source:
     with reading(path, files.get(path)) as content:
         files[path] = content
-        data = read_array(path, content, name)
+        data = read_array(path, content, file_options(entry), name)
     if isinstance(data, np.ndarray) and len(kind.shape) < 2 and 1 in data.shape:
         data = data.ravel()
     return _from_constant(data, kind, path.name)

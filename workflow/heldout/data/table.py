@@ -142,7 +142,7 @@ def read_table(path: Path, options: TableOptions = DEFAULT_OPTIONS) -> Table:
         elif path.suffix.lower() in formats.PARQUET:
             found = formats.read_parquet(content, options)
         else:
-            found = layout.named_columns(formats.read_sheet(path, content), options)
+            found = layout.named_columns(formats.read_sheet(path, content, options), options)
     found = {unicodedata.normalize("NFC", name): column for name, column in found.items()}
     count = 0 if data is not None else max((len(c.values) for c in found.values()), default=0)
     return Table(
