@@ -7,20 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from heldout.core.errors import HeldoutError
-from heldout.data import checks, sources
+from heldout.data import checks
 from heldout.data.coding import code_levels
 from heldout.data.expressions import used_columns
+from heldout.data.inputs import Input, expressions_in, from_entry, from_file, is_opaque
 from heldout.data.names import suggestion
 from heldout.data.shapes import Shaper
-from heldout.data.sources import Source
 from heldout.data.table import Table
 from heldout.language import syntax
-from heldout.language.values import stan_value
 
-__all__ = ["Bound", "bind", "input_columns", "missing_rows", "stan_value"]
+Declarations = Mapping[str, syntax.Declare]
 
 
 @dataclass(frozen=True)
@@ -33,78 +30,62 @@ class Bound:
 
 
 def bind(
-    declarations: dict[str, syntax.Declare],
+    declarations: Declarations,
     inputs: Mapping[str, Any],
     table: Table,
     base: Path,
     ones: Collection[str] = (),
 ) -> Bound:
     """Files are relative to `base`. Variables in `ones` are all 1 unless something fills them."""
-    _refuse_undeclared(declarations, inputs)
+    entries = dict.fromkeys(ones, 1.0) | _entries(declarations, inputs, table)
     if table.json is None and not len(table.rows):
         raise HeldoutError(f"No row of {table.path.name} is left to fit.")
-    found: dict[str, Source] = {}
-    files: dict[Path, bytes] = {}
+    found: dict[str, Input] = {}
+    contents: dict[Path, bytes] = {}
     for name, declared in declarations.items():
         with _about(declared):
-            if name in inputs:
-                found[name] = sources.from_entry(
-                    name, inputs[name], declared.type, table, base, files
-                )
-            elif header := sources.default_name(name, declarations, table):
-                found[name] = sources.from_table(header, declared.type, table)
-            elif name in ones:
-                found[name] = sources.from_entry(name, 1.0, declared.type, table, base, files)
+            if isinstance(entry := entries.get(name), Mapping) and entry.get("file"):
+                found[name] = from_file(declared, entry, base, contents)
+            elif name in entries:
+                found[name] = from_entry(entry, declared.type, table)
     code_levels(found, table)
 
     values: dict[str, Any] = {}
 
     def convert() -> None:
-        for name, source in found.items():
-            if name not in values and source.data is not None:
+        for name, given in found.items():
+            if name not in values and given.data is not None:
                 with _about(declarations[name]):
-                    opaque = sources.is_opaque(source.type)
-                    values[name] = source.data if opaque else checks.typed(source, table)
+                    values[name] = checks.typed(given, table)
 
     convert()
     shaper = Shaper(declarations, found, values, table)
     shaper.arrange()
     # An unfilled array is the cause, and the size that only it would give is the symptom.
     for name in sorted(declarations, key=lambda name: not declarations[name].type.shape):
-        if name not in found and name not in values and not shaper.fill_if_empty(name):
+        if name not in found and not shaper.fill_if_empty(name):
             raise HeldoutError(_unfilled(name, declarations, table))
-    for name, source in found.items():
-        if source.repeated is not None:
+    for name, given in found.items():
+        if given.repeated is not None:
             with _about(declarations[name]):
-                shaper.repeat(source, anywhere=name in ones)
+                shaper.repeat(given, anywhere=name in ones)
     convert()
     for name, declared in declarations.items():
-        source = found.get(name) or Source(
-            declared.type, shaper.origin(name), np.array(values[name])
-        )
-        if not sources.is_opaque(declared.type):
-            with _about(declared):
-                checks.check_bounds(source, values, table)
+        with _about(declared):
+            checks.check_bounds(found[name], values, table)
     return Bound(
         {name: values[name] for name in declarations},
-        {name: source.texts for name, source in found.items() if source.texts},
-        {path: hashlib.sha256(content).hexdigest() for path, content in files.items()},
+        {name: given.texts for name, given in found.items() if given.texts},
+        {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()},
     )
 
 
-def input_columns(
-    declarations: dict[str, syntax.Declare], inputs: Mapping[str, Any], table: Table
-) -> set[str]:
+def input_columns(declarations: Declarations, inputs: Mapping[str, Any], table: Table) -> set[str]:
     """The columns that `bind` reads, found without looking at their values."""
-    _refuse_undeclared(declarations, inputs)
     columns: set[str] = set()
-    for name, declared in declarations.items():
-        if name in inputs:
-            with _about(declared):
-                for text in sources.expressions_in(inputs[name], table):
-                    columns |= used_columns(text, table)
-        elif (header := sources.default_name(name, declarations, table)) in table.columns:
-            columns.add(str(header))
+    for name, entry in _entries(declarations, inputs, table).items():
+        with _about(declarations[name]):
+            columns.update(*(used_columns(text, table) for text in expressions_in(entry, table)))
     return columns
 
 
@@ -123,22 +104,39 @@ def _about(declared: syntax.Declare) -> Iterator[None]:
         raise HeldoutError(f"Data variable {declared.name} ({declared.type}): {error}") from None
 
 
-def _refuse_undeclared(declarations: Collection[str], inputs: Mapping[str, Any]) -> None:
+def _entries(declarations: Declarations, inputs: Mapping[str, Any], table: Table) -> dict[str, Any]:
+    """The entries of `inputs`, and the column or JSON key that each other variable takes."""
     for name in inputs:
         if name not in declarations:
             advice = suggestion(str(name), declarations, "data variables")
             raise HeldoutError(
                 f"inputs has an entry for '{name}', which the data block does not declare. {advice}"
             )
+    namesakes = {name: _namesake(name, declarations, table) for name in declarations}
+    return {name: header for name, header in namesakes.items() if header} | dict(inputs)
 
 
-def _unfilled(name: str, declarations: Mapping[str, syntax.Declare], table: Table) -> str:
+def _namesake(name: str, declarations: Declarations, table: Table) -> str | None:
+    if name in (table.json or {}):
+        return name
+    kind, header = declarations[name].type, table.resolve(name)
+    if header is None or is_opaque(kind) or len(kind.shape) > 1:
+        return None
+    if not kind.shape:
+        # A column n, of trials say, is not the size N.
+        is_size = name in syntax.names(*(other.type for other in declarations.values()))
+        return header if header == name and not (is_size and kind.base == "int") else None
+    taken = header != name and header in declarations and declarations[header].type.shape
+    return None if taken else header
+
+
+def _unfilled(name: str, declarations: Declarations, table: Table) -> str:
     kind = declarations[name].type
     start = f"Nothing fills the data variable {name} ({kind})."
-    if len(kind.shape) == 1 and not sources.is_opaque(kind):
+    if len(kind.shape) == 1 and not is_opaque(kind):
         advice = suggestion(name, table.json or table.columns, "columns")
         return f"{start} Add `{name}: COLUMN` to inputs. {advice}"
-    if kind.shape or sources.is_opaque(kind):
+    if kind.shape or is_opaque(kind):
         columns = f"`{name}: [COLUMN, COLUMN]` or " * (len(kind.shape) == 2)
         return f"{start} Add {columns}`{name}: {{file: PATH}}` to inputs."
     for other in declarations.values():

@@ -7,45 +7,41 @@ from itertools import combinations
 import numpy as np
 
 from heldout.core.errors import HeldoutError, listing
+from heldout.data.inputs import Input
 from heldout.data.interpreter import coded
 from heldout.data.maths import Value
-from heldout.data.sources import Source
 from heldout.data.table import Table, label
 from heldout.language import syntax
 
 
-def code_levels(sources: Mapping[str, Source], table: Table) -> None:
+def code_levels(inputs: Mapping[str, Input], table: Table) -> None:
     """Replace text by codes. Home and away teams must get the same number for the same team."""
-    sharing: dict[str, list[tuple[str, int]]] = defaultdict(list)
-    for name, source in sources.items():
-        upper = source.type.upper
-        key = f"upper={upper}" if upper and syntax.names(upper) else name
-        for position, part in enumerate(source.parts):
+    sharing: dict[str, list[tuple[Input, int]]] = defaultdict(list)
+    for name, given in inputs.items():
+        upper = given.type.upper
+        for i, part in enumerate(given.parts):
             if part.is_text:
                 table.refuse_alike(part.column)
-                source.parts[position] = part = coded(part)
-            if part.levels and source.type.base == "int":
-                sharing[key].append((name, position))
+                given.parts[i] = coded(part)
+            if given.parts[i].levels and given.type.base == "int":
+                sharing[f"upper={upper}" if upper and syntax.names(upper) else name].append(
+                    (given, i)
+                )
     for key, members in sharing.items():
-        parts = [sources[name].parts[position] for name, position in members]
-        labels = [tuple(map(label, part.levels or ())) for part in parts]
+        parts = [given.parts[i] for given, i in members]
+        labels = [tuple(map(label, part.levels)) for part in parts]
         if len(set(labels)) == 1 or all(part.ordered for part in parts):
             continue
         table.refuse_alike(*(part.column for part in parts))
         overlap = all(set(a) & set(b) for a, b in combinations(labels, 2))
-        kinds = {type(level) for part in parts for level in part.levels or ()}
-        if overlap and len(kinds) == 1 and not any(part.ordered for part in parts):
-            pooled = sorted({level for part in parts for level in part.levels or ()})
-            for (name, position), part in zip(members, parts, strict=True):
-                sources[name].parts[position] = _recoded(part, pooled)
-        elif key not in sources:
-            texts = listing(sources[name].texts[position] for name, position in members)
+        pooled = {level for part in parts for level in part.levels}
+        if overlap and len(set(map(type, pooled))) == 1 and not any(p.ordered for p in parts):
+            for (given, i), part in zip(members, parts, strict=True):
+                decoded = np.array(part.levels, dtype=object)[part.data.astype(int) - 1]
+                given.parts[i] = coded(Value(decoded), sorted(pooled))
+        elif key not in inputs:
             raise HeldoutError(
-                f"{texts} share the bound {key} but hold different labels, so one number could "
-                'stand for two things. List the labels of each with levels(column, "a", "b").'
+                f"{listing(given.texts[i] for given, i in members)} share the bound {key} but "
+                "hold different labels, so one number could stand for two things. List the "
+                'labels of each with levels(column, "a", "b").'
             )
-
-
-def _recoded(part: Value, levels: list[object]) -> Value:
-    values = np.array(part.levels, dtype=object)[part.data.astype(int) - 1]
-    return coded(Value(values), levels)

@@ -1,7 +1,7 @@
 """Put the rows of a table in time order."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,18 @@ import numpy as np
 from heldout.core.errors import HeldoutError
 from heldout.data.table import Table, label
 
-_CLOCK = re.compile(
-    r"(?P<day>.*?)(?:^|[T ,]+)(?P<time>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?)"
-    r" ?(?:(?:UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)|(?P<zone>[A-Z]{1,5}))?"
+_DAY_AND_CLOCK = (
+    r"(?s)^(?P<day>.*?)(?:(?:^|[T ,]+)(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?)"
+    r" ?(?:(?:UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)|(?P<zone>[A-Z]{1,5}))?)?$"
 )
-_PERIODS = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        r"(?P<year>\d{4})[-/: ]?Q(?P<part>[1-4])",
-        r"Q(?P<part>[1-4])[-/ ]?(?P<year>\d{4})",
-        r"(?P<year>\d{4})[- ]?M(?P<part>0?[1-9]|1[0-2])",
-        r"(?P<year>\d{4})[- ]?W(?P<part>[0-4]?\d|5[0-3])",
-    )
-]
+_PERIODS = (
+    r"(?P<year>\d{4})[-/: ]?Q(?P<part>[1-4])",
+    r"Q(?P<part>[1-4])[-/ ]?(?P<year>\d{4})",
+    r"(?P<year>\d{4})[- ]?M(?P<part>0?[1-9]|1[0-2])",
+    r"(?P<year>\d{4})[- ]?W(?P<part>[0-4]?\d|5[0-3])",
+)
+_SPOKEN = {"%d": "day", "%Y": "year", "%y": "year"}
+_SHORT_YEARS_SPAN = 60  # two-digit years turn from 2068 to 1969, so a wider span may have wrapped
 _YEARS = range(1000, 3000)  # four digits, which a count of days or waves seldom reaches
 _QUARTERS = 4
 _ISO = "Write the dates as 2024-01-31."
@@ -43,26 +42,27 @@ def _formats() -> Iterator[str]:
 def time_order(table: Table, column: str) -> np.ndarray:
     """A number per row that sorts as time does: the value itself, or a date's rank."""
     header = table.header(column)
-    values = table.columns[header]
+    values = table.categories(header)
     if values.dtype != object:
-        numbers = table.categories(header)
         zero_ended = table.as_read[header].zero_ended if header in table.as_read else {}
-        if reading := _date_reading(np.unique(numbers).tolist(), zero_ended):
+        if reading := _date_reading(np.unique(values).tolist(), zero_ended):
             raise HeldoutError(
                 f"Column '{header}' of {table.path.name} could hold decimal numbers or {reading}, "
                 "which sort differently. Write months as 2024-01 and weeks as 2024-W05, or "
                 "count time in whole numbers."
             )
-        return numbers
-    texts, positions = np.unique(table.categories(header).astype(str), return_inverse=True)
-    try:
-        return _ranks(_times(texts.tolist()))[positions].astype(float)
-    except _Unreadable as error:
-        text, problem = error.args
-        where = table.where(values == text)
-        raise HeldoutError(
-            f"Cannot order by column '{header}' of {table.path.name}: '{text}' in {where} {problem}"
-        ) from None
+        return values
+    texts, positions = np.unique(values.astype(str), return_inverse=True)
+
+    def refuse(marked: Any, problem: str) -> None:
+        if np.any(marked):
+            text = texts[np.argmax(marked)]
+            raise HeldoutError(
+                f"Cannot order by column '{header}' of {table.path.name}: '{text}' in "
+                f"{table.where(values == text)} {problem}"
+            )
+
+    return _ranks(_times(texts.tolist(), refuse))[positions].astype(float)
 
 
 def _date_reading(ascending: list[float], zero_ended: Mapping[float, str]) -> str:
@@ -85,77 +85,57 @@ def _date_reading(ascending: list[float], zero_ended: Mapping[float, str]) -> st
     return "year.month" if lost_zero or dates != sorted(dates) else ""
 
 
-class _Unreadable(Exception):
-    """A value, and what is wrong with it."""
-
-
 def _ranks(times: Any) -> np.ndarray:
     return np.unique(np.asarray(times), return_inverse=True)[1]
 
 
-def _times(texts: list[str]) -> Any:
-    """Something sortable for each of the distinct texts."""
-    if all(re.fullmatch(r"-?\d+", text) for text in texts):  # too long for a float
-        return np.array([int(text) for text in texts], dtype=object)
-    for pattern in _PERIODS:
-        periods = [match for text in texts if (match := pattern.fullmatch(text))]
-        if len(periods) == len(texts):
-            return [100 * int(period["year"]) + int(period["part"]) for period in periods]
-    clocks = [_CLOCK.fullmatch(text) for text in texts]
-    days = [clock["day"] if clock else text for clock, text in zip(clocks, texts, strict=True)]
-    within_day = _within_day(clocks, texts)
-    if not any(days):
-        return within_day
-    (_, first), *others = readings = [
-        (name, _combined(dates, within_day)) for name, dates in _readings(days, texts)
-    ]
-    for name, other in others:
-        if (differs := first != other).any():
-            raise _Unreadable(
-                texts[int(np.argmax(differs))],
-                f"is ambiguous: {_spoken(readings[0][0])} and {_spoken(name)} both fit every row, "
-                f"and give different orders. {_ISO}",
-            )
-    return first
-
-
-def _spoken(pattern: str) -> str:
-    for code, word in (("%d", "day"), ("%m", "month"), ("%Y", "year"), ("%y", "year")):
-        pattern = pattern.replace(code, word)
-    return pattern
-
-
-def _combined(dates: np.ndarray, within_day: np.ndarray) -> np.ndarray:
-    """Ranks of the instants, in Python integers: nanoseconds overflow outside 1678 to 2262."""
-    seconds = dates.astype("datetime64[s]").astype(np.int64).astype(object)
-    return _ranks(seconds * 10**9 + within_day.astype(object))
-
-
-def _within_day(clocks: list[re.Match[str] | None], texts: list[str]) -> np.ndarray:
-    """Nanoseconds since midnight, in UTC where the offset is given."""
+def _times(texts: list[str], refuse: Callable[[Any, str], None]) -> Any:
+    """Something sortable for each text. `refuse` raises if any of the texts is marked."""
     import pandas as pd
 
-    def zone(clock: re.Match[str] | None) -> str:
-        known = clock and (clock["offset"] or clock["zone"] in ("Z", "UTC", "GMT"))
-        return "offset" if known else (clock and clock["zone"]) or ""
+    column = pd.Series(texts, dtype=object)
+    if column.str.fullmatch(r"-?\d+").all():  # too long for a float
+        return np.array([int(text) for text in texts], dtype=object)
+    for pattern in _PERIODS:
+        if (periods := column.str.extract(f"(?i)^{pattern}$")).notna().all(axis=None):
+            return 100 * periods.year.astype(int) + periods.part.astype(int)
 
-    for clock, text in zip(clocks, texts, strict=True):
-        if zone(clock) != zone(clocks[0]):
-            raise _Unreadable(
-                text,
-                f"gives its time zone in another way than '{texts[0]}'. "
-                "Give every row an offset, such as +01:00, or none.",
+    parts = column.str.extract(_DAY_AND_CLOCK).fillna("")
+    zones = parts.zone.mask((parts.offset != "") | parts.zone.isin(["Z", "UTC", "GMT"]), "offset")
+    refuse(
+        zones != zones[0],
+        f"gives its time zone in another way than '{texts[0]}'. "
+        "Give every row an offset, such as +01:00, or none.",
+    )
+    clocks = "1970-01-01 " + parts.time.replace("", "00:00").str.replace(",", ".") + parts.offset
+    clocks = pd.to_datetime(clocks, format="mixed", utc=True, errors="coerce")
+    refuse(clocks.isna(), "has no valid time of day.")
+    # In Python's integers, as nanoseconds overflow outside the years 1678 to 2262.
+    nanoseconds = clocks.dt.as_unit("ns").astype("int64").astype(object)
+    if (parts.day == "").all():
+        return nanoseconds
+
+    positions, distinct = parts.day.factorize()
+    days = pd.Series([_tidy(day) for day in distinct])
+    readings = {form: pd.to_datetime(days, format=form, errors="coerce") for form in _formats()}
+    best = max(readings, key=lambda form: readings[form].count())
+    others = " in the format of the others" if readings[best].count() else ""
+    refuse(readings[best].isna().to_numpy()[positions], f"is not a date{others}. {_ISO}")
+    ranks = {}
+    for form, dates in readings.items():
+        if dates.notna().all():
+            too_wide = (
+                "%y" in form and dates.dt.year.max() - dates.dt.year.min() > _SHORT_YEARS_SPAN
             )
-    spelled = [
-        f"2000-01-01 {clock['time'].replace(',', '.')}{clock['offset'] or ''}"
-        if clock
-        else "2000-01-01 00:00"
-        for clock in clocks
-    ]
-    times = pd.to_datetime(spelled, format="mixed", utc=True, errors="coerce")
-    if times.isna().any():
-        raise _Unreadable(texts[int(np.argmax(times.isna()))], "has no valid time of day.")
-    return (times - pd.Timestamp("2000-01-01", tz="UTC")).as_unit("ns").to_numpy().astype(np.int64)
+            refuse(too_wide, f"has a two-digit year of unclear century. {_ISO}")
+            seconds = dates.dt.as_unit("s").astype("int64").to_numpy(object)[positions]
+            ranks[form] = _ranks(seconds * 10**9 + nanoseconds)
+            both = re.sub("%.", lambda code: _SPOKEN.get(code[0], "month"), f"{best} and {form}")
+            refuse(
+                ranks[form] != ranks[best],
+                f"is ambiguous: {both} both fit every row, and give different orders. {_ISO}",
+            )
+    return ranks[best]
 
 
 def _tidy(day: str) -> str:
@@ -164,24 +144,3 @@ def _tidy(day: str) -> str:
     day = re.sub(r"(?i)(?<=\d)(st|nd|rd|th)\b|(?<=\bsep)t\b|(?<=[a-z])\.|\.(?= [a-z])", "", day)
     # pandas would take "now" and "today" for dates.
     return " ".join(day.replace(",", " ").split()) if re.search(r"\d", day) else "?"
-
-
-def _readings(days: list[str], texts: list[str]) -> list[tuple[str, np.ndarray]]:
-    """The dates under each format that fits the whole column."""
-    import pandas as pd
-
-    distinct, positions = np.unique([_tidy(day) for day in days], return_inverse=True)
-    found, fewest = [], np.ones(len(distinct), dtype=bool)
-    for pattern in _formats():
-        dates = pd.to_datetime(distinct.tolist(), format=pattern, errors="coerce")
-        if not dates.isna().any():
-            found.append((pattern, dates.to_numpy()[positions]))
-            # Two-digit years turn from 2068 to 1969.
-            if "%y" in pattern and dates.year.max() - dates.year.min() > 60:
-                raise _Unreadable(texts[0], f"has a two-digit year of unclear century. {_ISO}")
-        elif dates.isna().sum() < fewest.sum():
-            fewest = dates.isna()
-    if not found:
-        problem = "is not a date" if fewest.all() else "is not a date in the format of the others"
-        raise _Unreadable(texts[int(np.argmax(fewest[positions]))], f"{problem}. {_ISO}")
-    return found

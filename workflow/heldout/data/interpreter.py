@@ -179,4 +179,4 @@ class Interpreter:
 
     def _dummies(self, node: Node) -> Value:
         codes = self._index(node)
-        return Value((codes.data[:, None] == np.arange(2, len(codes.levels or ()) + 1)) * 1.0)
+        return Value((codes.data[:, None] == np.arange(2, len(codes.levels) + 1)) * 1.0)

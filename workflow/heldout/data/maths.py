@@ -20,7 +20,7 @@ class Value:
 
     data: np.ndarray
     slope: Any = None
-    levels: tuple[Any, ...] | None = None
+    levels: tuple[Any, ...] = ()
     ordered: bool = False
     column: str = ""
 
@@ -40,14 +40,9 @@ def apply(function: Map, partials: tuple[Map, ...], *arguments: Value) -> Value:
     return Value(np.asarray(function(*data), dtype=float), sum(terms) if terms else None)
 
 
-def logical(test: Map) -> Map:
+def _logical(test: Map) -> Map:
     """A test that gives 1 or 0, but passes NaN on, so that `log(-1) > 0` is not just false."""
-
-    def tested(*data: np.ndarray) -> np.ndarray:
-        undefined = np.any(np.broadcast_arrays(*map(np.isnan, data)), axis=0)
-        return np.where(undefined, np.nan, test(*data))
-
-    return tested
+    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b))
 
 
 def _inv_logit(x: np.ndarray) -> np.ndarray:
@@ -70,14 +65,14 @@ OPERATORS: dict[str, tuple[Map, tuple[Map, ...]]] = {
     "^": (np.power, (lambda a, b: b * a ** (b - 1), lambda a, b: a**b * np.log(a))),
     **dict.fromkeys(("%%", "%"), (np.mod, ())),
     **dict.fromkeys(("%/%", "//"), (np.floor_divide, ())),
-    "&": (logical(np.logical_and), ()),
-    "|": (logical(np.logical_or), ()),
-    "==": (logical(np.equal), ()),
-    "!=": (logical(np.not_equal), ()),
-    "<": (logical(np.less), ()),
-    "<=": (logical(np.less_equal), ()),
-    ">": (logical(np.greater), ()),
-    ">=": (logical(np.greater_equal), ()),
+    "&": (_logical(np.logical_and), ()),
+    "|": (_logical(np.logical_or), ()),
+    "==": (_logical(np.equal), ()),
+    "!=": (_logical(np.not_equal), ()),
+    "<": (_logical(np.less), ()),
+    "<=": (_logical(np.less_equal), ()),
+    ">": (_logical(np.greater), ()),
+    ">=": (_logical(np.greater_equal), ()),
 }
 
 # Each function of one argument, with its derivative.
