@@ -26,7 +26,9 @@ def filled(table, block, **inputs):
     return bind(declared, inputs, table, table.path.parent).values
 
 
-@pytest.mark.parametrize("twin", ["s308", "S 308", "S\u00a0308", "S308\u200b", "\uff33308"])
+@pytest.mark.parametrize(
+    "twin", ["s308", "S 308", "S\u00a0308", "S308\u200b", "\uff33308", "S308."]
+)
 @pytest.mark.parametrize(
     ("block", "entry"),
     [

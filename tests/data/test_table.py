@@ -172,13 +172,18 @@ def test_a_refusal_names_the_key_that_settles_it(read, content, options, expecte
 
 def test_header(read):
     content = "\n2019,2020\n3,4.5\n"
-    with pytest.raises(HeldoutError, match=r"`header: false`.*`header: 2`"):
+    with pytest.raises(HeldoutError, match=r"`header: 2`.*`header: false`"):
         read(content)
     assert read(content, header=False).column("V2").tolist() == [2020, 4.5]
     for header in (2, True):
         assert read(content, header=header).column("2020").tolist() == [4.5]
     with pytest.raises(HeldoutError, match="`header` is 1, but that line holds no text"):
         read(content, header=1)
+
+
+def test_no_header_keeps_a_column_that_starts_with_a_gap(read):
+    assert_array_equal(read("1,2,\n3,4,5\n", header=False).column("V3"), [np.nan, 5])
+    assert list(read("1,2,\n3,4,\n", header=False).columns) == ["V1", "V2"]
 
 
 def test_decimal_is_held_against_the_file(read):

@@ -9,7 +9,7 @@ from typing import Any
 
 from heldout.core.errors import HeldoutError
 from heldout.data import checks
-from heldout.data.coding import code_levels
+from heldout.data.coding import share_levels
 from heldout.data.expressions import used_columns
 from heldout.data.inputs import Input, expressions_in, from_entry, from_file, is_opaque
 from heldout.data.names import suggestion
@@ -48,7 +48,7 @@ def bind(
                 found[name] = from_file(declared, entry, base, contents)
             elif name in entries:
                 found[name] = from_entry(entry, declared.type, table)
-    code_levels(found, table)
+    share_levels(found, table)
 
     values: dict[str, Any] = {}
 

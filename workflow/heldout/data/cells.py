@@ -15,21 +15,9 @@ MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL
 UNCOMPUTED = "#UNCOMPUTED!"  # stands for a workbook's formula that has no stored value
 # Among labels these could be real values. "none" and "-" are absent: they often mean zero.
 _MISSING_NUMBER = {marker.lower() for marker in MISSING} | {"."}
-_WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf}
-_WORDS |= {"-inf": -math.inf, "-infinity": -math.inf}
-_SPACERS = " \u00a0\u202f\u2009'’"
-_EXPONENT = r"(?:[eE][-+−]?\d+)?"
-_PLAIN = {mark: re.compile(rf"[-+−]?(?:\d+[{mark}]?\d*|[{mark}]\d+){_EXPONENT}") for mark in ".,"}
-_GROUPED = {
-    mark: re.compile(
-        rf"[-+−]?[1-9]\d{{0,2}}([{other}{_SPACERS}])\d{{3}}(?:\1\d{{3}})*(?:[{mark}]\d*)?"
-    )
-    for mark, other in (".,", ",.")
-}
-_TO_PYTHON = {
-    mark: str.maketrans(f"{mark}−", ".-", other + _SPACERS) for mark, other in (".,", ",.")
-}
-_EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_TRUTH = {"true": 1.0, "false": 0.0}
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([., \u00a0\u202f\u2009'’])\d{3}(?:\1\d{3})*")
+_EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # a decimal mark, or a thousands separator
 _DECORATED = re.compile(r"[-+<>~≈≤≥$€£(' ]*\d[\d.,]*\)?(?: ?[%$€£*]+|\s[^\d\s]+)?")
 _FIRST_INEXACT_INTEGER = 2**53
 Place = Callable[[int], str]  # says where a column's nth cell is, as "line 5"
@@ -55,9 +43,15 @@ def number(cell: str, mark: str) -> float | None:
     >>> number("1.234,5", ","), number("1.234,5", ".")
     (1234.5, None)
     """
-    if _PLAIN[mark].fullmatch(cell) or _GROUPED[mark].fullmatch(cell):
-        return float(cell.translate(_TO_PYTHON[mark]))
-    return _WORDS.get(cell.lower())
+    whole, point, fraction = cell.replace("−", "-").partition(mark)
+    if grouped := _THOUSANDS.fullmatch(whole):
+        whole = whole.replace(grouped[1], "")
+    if "." in whole or "_" in cell or "nan" in cell.lower():  # which float() would take
+        return None
+    try:
+        return float(f"{whole}.{fraction}" if point else whole)
+    except ValueError:
+        return _TRUTH.get(cell.lower())
 
 
 def is_number(cell: str) -> bool:
@@ -84,14 +78,14 @@ def stored_column(name: str, items: Sequence[object], options: TableOptions) -> 
 def typed_columns(
     cells: Mapping[str, Sequence[str]], place: Place, options: TableOptions, separator: str = ","
 ) -> dict[str, TypedColumn]:
-    readings = {name: _Reading(column, place, options.decimal) for name, column in cells.items()}
-    proven = {reading.mark for reading in readings.values() if reading.proves_mark}
+    read = {name: _Cells(column, place, options.decimal) for name, column in cells.items()}
+    proven = {column.mark for column in read.values() if column.proves_mark}
     # Semicolons are what spreadsheets write where the comma is the decimal mark.
     usual = proven or ({".", ","} if separator == ";" else {"."})
     if separator == "," and "." in proven:
         usual = {"."}  # a column of lists such as "1,2" casts no doubt on the others
     distinct = {name for given in options.distinct_labels for name in matches(given, cells)}
-    return {name: reading.column(usual, name in distinct) for name, reading in readings.items()}
+    return {name: column.typed(usual, name in distinct) for name, column in read.items()}
 
 
 def _labels(cells: Sequence[str], missing: Collection[str] = MISSING) -> np.ndarray:
@@ -99,7 +93,7 @@ def _labels(cells: Sequence[str], missing: Collection[str] = MISSING) -> np.ndar
     return np.array(labels, dtype=object)
 
 
-class _Reading:
+class _Cells:
     """A column's distinct cells, read with the decimal mark that suits most of them."""
 
     def __init__(self, cells: Sequence[str], place: Place, decimal: str | None) -> None:
@@ -111,7 +105,7 @@ class _Reading:
         self.words = [cell for cell in self.distinct if cell not in self.numbers]
         self.proves_mark = not self.words and self._shows(self.mark)
 
-    def column(self, usual: set[str], has_distinct_labels: bool) -> TypedColumn:
+    def typed(self, usual: set[str], has_distinct_labels: bool) -> TypedColumn:
         if fault := self._fault(usual):
             return TypedColumn(_labels(self.cells), fault, fault * (UNCOMPUTED in self.words))
         clash = self._clash()

@@ -1,4 +1,4 @@
-"""Turn text into the integers 1..J, alike in all variables that share a J."""
+"""Number labels alike in all variables that share a J."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -14,19 +14,14 @@ from heldout.data.table import Table, label
 from heldout.language import syntax
 
 
-def code_levels(inputs: Mapping[str, Input], table: Table) -> None:
-    """Replace text by codes. Home and away teams must get the same number for the same team."""
+def share_levels(inputs: Mapping[str, Input], table: Table) -> None:
+    """Home and away teams must get the same number for the same team."""
     sharing: dict[str, list[tuple[Input, int]]] = defaultdict(list)
     for name, given in inputs.items():
         upper = given.type.upper
-        for i, part in enumerate(given.parts):
-            if part.is_text:
-                table.refuse_alike(part.column)
-                given.parts[i] = coded(part)
-            if given.parts[i].levels and given.type.base == "int":
-                sharing[f"upper={upper}" if upper and syntax.names(upper) else name].append(
-                    (given, i)
-                )
+        key = f"upper={upper}" if upper and syntax.names(upper) else name
+        if given.type.base == "int":
+            sharing[key] += [(given, i) for i, part in enumerate(given.parts) if part.levels]
     for key, members in sharing.items():
         parts = [given.parts[i] for given, i in members]
         labels = [tuple(map(label, part.levels)) for part in parts]

@@ -21,9 +21,15 @@ _NO_SEPARATOR = "\x1f"
 
 def read_text(content: bytes) -> str:
     # With the least sampling, the first encoding that fits wins. Judged by how natural the text
-    # looks, one short table in ten would be read in the wrong one.
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = from_bytes(content, 1, 1, math.inf, encodings, preemptive_behaviour=False).best()
+    # looks, short tables in UTF-8 and in Windows-1252 would be taken for each other.
+    text = from_bytes(
+        content,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
     if text is None:
         raise HeldoutError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(text)

@@ -24,16 +24,16 @@ _CONSTANTS |= {"FALSE": 0.0, "False": 0.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
-class Node:
+class Expression:
     """A column, a constant, a function's call, or operators between the `arguments`."""
 
     column: str = ""
     constant: float | str | None = None
     function: str = ""
     operators: tuple[str, ...] = ()
-    arguments: tuple["Node", ...] = ()
+    arguments: tuple["Expression", ...] = ()
 
-    def walk(self, skip: Collection[str] = ()) -> Iterator["Node"]:
+    def walk(self, skip: Collection[str] = ()) -> Iterator["Expression"]:
         yield self
         for argument in () if self.function in skip else self.arguments:
             yield from argument.walk(skip)
@@ -46,7 +46,7 @@ class Node:
         return 1 + max((argument.depth() for argument in self.arguments), default=0)
 
 
-def parse(text: str, table: Table) -> Node:
+def parse(text: str, table: Table) -> Expression:
     """The tree of `text`, in which every column is a real header of the table."""
     if len(text) > limits.MAX_EXPRESSION_CHARACTERS:
         raise _too_large(text, f"is longer than {limits.MAX_EXPRESSION_CHARACTERS:,} characters")
@@ -58,13 +58,13 @@ def parse(text: str, table: Table) -> Node:
                 f"{text} is both a number and a column of {table.path.name}. Write "
                 f'"`{text}`" for the column, or ({text}) for the number.'
             )
-        return Node(column=text)
+        return Expression(column=text)
     try:
-        tree = _Parser(text, table).until("")
+        tree = _ExpressionParser(text, table).until("")
     except (SyntaxError, RecursionError):
         # Only words may match loosely: a broken `y +` must not become the column y.
         if re.fullmatch(r"\w[\w. ]*(\([\w /%]*\))?", text) and (header := table.resolve(text)):
-            return Node(column=header)
+            return Expression(column=header)
         raise HeldoutError(f"Cannot read the expression '{text}'. {_advice(text)}") from None
     if tree.depth() > limits.MAX_EXPRESSION_DEPTH:
         raise _too_large(text, f"nests more than {limits.MAX_EXPRESSION_DEPTH} operations")
@@ -90,13 +90,13 @@ def _advice(text: str) -> str:
     return "Use columns, numbers and functions, with backticks around a name such as `Air Flow`."
 
 
-class _Parser:
+class _ExpressionParser:
     def __init__(self, text: str, table: Table) -> None:
         self.table = table
         # The next token is the last, and "" is the end of the text.
         self.tokens = ["", *(_SYNONYMS.get(token, token) for token in _TOKEN.findall(text)[::-1])]
 
-    def until(self, end: str) -> Node:
+    def until(self, end: str) -> Expression:
         node = self._chain(0)
         if self.tokens.pop() != end:
             raise SyntaxError
@@ -105,7 +105,7 @@ class _Parser:
     def _take(self, *wanted: str) -> str:
         return self.tokens.pop() if self.tokens[-1] in wanted else ""
 
-    def _chain(self, level: int) -> Node:
+    def _chain(self, level: int) -> Expression:
         if level == len(_PRECEDENCE):
             return self._factor()
         operators, operands = [], [self._chain(level + 1)]
@@ -114,22 +114,24 @@ class _Parser:
             operands.append(self._chain(level + 1))
         return _joined(operators, *operands) if operators else operands[0]
 
-    def _factor(self) -> Node:
+    def _factor(self) -> Expression:
         if self._take("!"):
-            return _joined(["=="], self._chain(_PRECEDENCE.index(COMPARISONS)), Node(constant=0.0))
+            return _joined(
+                ["=="], self._chain(_PRECEDENCE.index(COMPARISONS)), Expression(constant=0.0)
+            )
         if sign := self._take("+", "-"):
-            return _joined(["*"], Node(constant=float(f"{sign}1")), self._factor())
+            return _joined(["*"], Expression(constant=float(f"{sign}1")), self._factor())
         base = self._atom()
         return _joined(["^"], base, self._factor()) if self._take("^") else base
 
-    def _atom(self) -> Node:
+    def _atom(self) -> Expression:
         token = self.tokens.pop()
         if token == "(":
             return self.until(")")
         if _NUMBER.fullmatch(token):
-            return Node(constant=float(token))
+            return Expression(constant=float(token))
         if len(token) > 1 and token[0] in "\"'":
-            return Node(constant=token[1:-1])
+            return Expression(constant=token[1:-1])
         if not _NAME.fullmatch(token):
             raise SyntaxError
         name = token.strip("`")
@@ -139,12 +141,12 @@ class _Parser:
                 arguments.append(self._chain(0))
                 if not self._take(",") and self.tokens[-1] != ")":
                     raise SyntaxError
-            return Node(function=name, arguments=tuple(arguments))
+            return Expression(function=name, arguments=tuple(arguments))
         constant = (self.table.json or {}).get(name, _CONSTANTS.get(token))
         if name not in self.table.columns and isinstance(constant, int | float):
-            return Node(constant=float(constant))
-        return Node(column=self.table.resolve(name) or name)
+            return Expression(constant=float(constant))
+        return Expression(column=self.table.resolve(name) or name)
 
 
-def _joined(operators: list[str], *operands: Node) -> Node:
-    return Node(operators=tuple(operators), arguments=operands)
+def _joined(operators: list[str], *operands: Expression) -> Expression:
+    return Expression(operators=tuple(operators), arguments=operands)

@@ -13,7 +13,7 @@ from heldout.data.arrays import read_array
 from heldout.data.expressions import used_columns
 from heldout.data.formats import reading
 from heldout.data.grammar import quoted
-from heldout.data.interpreter import Interpreter
+from heldout.data.interpreter import Interpreter, indexed
 from heldout.data.maths import Value
 from heldout.data.table import Table
 from heldout.language import syntax
@@ -155,6 +155,7 @@ def _from_expressions(texts: list[str], kind: syntax.Type, table: Table, listed:
             )
         if part.data.ndim > 1 and rank != 2:
             raise HeldoutError(f"'{text}' gives several columns, so it can only fill a matrix.")
+    parts = [indexed(part, table) if part.is_text else part for part in parts]
     per_row = any(part.data.ndim for part in parts)
     if rank == 2 and (per_row or listed):
         found = Input(kind, origin, parts=parts)

@@ -8,7 +8,7 @@ import numpy as np
 
 from heldout.core.errors import HeldoutError, listing
 from heldout.data import maths
-from heldout.data.grammar import COMPARISONS, Node, parse
+from heldout.data.grammar import COMPARISONS, Expression, parse
 from heldout.data.maths import Value
 from heldout.data.names import suggestion
 from heldout.data.table import Table, label
@@ -25,6 +25,11 @@ def coded(labels: Value, levels: Sequence[Any] | None = None) -> Value:
     return replace(labels, data=np.array([code[item] for item in items]), levels=order)
 
 
+def indexed(labels: Value, table: Table) -> Value:
+    table.refuse_alike(labels.column)
+    return labels if labels.levels else coded(labels)
+
+
 class Interpreter:
     """Evaluates one expression. Summaries keep the value that they had the first time."""
 
@@ -32,7 +37,7 @@ class Interpreter:
         self.text, self.table = text, table
         self.tree = parse(text, table)
         self.replaced: dict[str, Value] = {}
-        self.summaries: dict[tuple[str, Node], Value] = {}
+        self.summaries: dict[tuple[str, Expression], Value] = {}
 
     def result(self) -> Value:
         with np.errstate(all="ignore"):
@@ -56,7 +61,7 @@ class Interpreter:
             )
         return value
 
-    def _visit(self, node: Node) -> Value:
+    def _visit(self, node: Expression) -> Value:
         if node.column in self.replaced:
             return self.replaced[node.column]
         if node.column:
@@ -116,7 +121,7 @@ class Interpreter:
         same = left.data == right.data
         return Value(np.asarray(same == (operator == "=="), dtype=float))
 
-    def _call(self, function: str, nodes: Sequence[Node]) -> Value:
+    def _call(self, function: str, nodes: Sequence[Expression]) -> Value:
         if function not in _FUNCTIONS:
             advice = suggestion(function, _FUNCTIONS, "functions")
             self.fail(f"there is no function {function}(). {advice}")
@@ -128,7 +133,10 @@ class Interpreter:
             wanted = " or ".join(map(str, counts))
             self.fail(f"{function}() takes {wanted} argument{'s' * (counts != (1,))}.{hint}")
         if function in CODINGS:
-            return self._index(nodes[0]) if function == "index" else self._dummies(nodes[0])
+            codes = indexed(self._categories(nodes[0]), self.table)
+            if function == "index":
+                return codes
+            return Value((codes.data[:, None] == np.arange(2, len(codes.levels) + 1)) * 1.0)
         if function in maths.SUMMARIES:
             return self._summary(function, nodes[0])
         values = self._numbers(*map(self._visit, nodes))
@@ -140,7 +148,7 @@ class Interpreter:
         value, derivative = maths.SMOOTH[function]
         return maths.apply(value, (derivative,), *values)
 
-    def _summary(self, function: str, node: Node) -> Value:
+    def _summary(self, function: str, node: Expression) -> Value:
         if (function, node) not in self.summaries:
             data = self._finite(*self._numbers(self._visit(node))).data
             if not (data.ndim and data.size):
@@ -148,7 +156,7 @@ class Interpreter:
             self.summaries[function, node] = Value(np.asarray(maths.SUMMARIES[function](data)))
         return self.summaries[function, node]
 
-    def _categories(self, node: Node) -> Value:
+    def _categories(self, node: Expression) -> Value:
         if node.column:
             return Value(self.table.categories(node.column), column=node.column)
         (value,) = self._aligned(self._visit(node))
@@ -156,14 +164,7 @@ class Interpreter:
             self.fail("a column is needed. Its name takes no quotes, or else backticks.")
         return self._finite(value)
 
-    def _index(self, node: Node) -> Value:
-        value = self._categories(node)
-        if value.levels:
-            return value
-        self.table.refuse_alike(value.column)
-        return coded(value)
-
-    def _levels(self, nodes: Sequence[Node]) -> Value:
+    def _levels(self, nodes: Sequence[Expression]) -> Value:
         listed = [self._visit(node).data for node in nodes[1:]]
         if not listed or any(level.ndim for level in listed):
             self.fail('list the values in order, as in levels(dose, "low", "high").')
@@ -176,7 +177,3 @@ class Interpreter:
             advice = suggestion(unlisted[0], levels, "levels")
             self.fail(f"'{unlisted[0]}' in {where} is not among the levels. {advice}")
         return coded(Value(data, ordered=True), levels)
-
-    def _dummies(self, node: Node) -> Value:
-        codes = self._index(node)
-        return Value((codes.data[:, None] == np.arange(2, len(codes.levels) + 1)) * 1.0)

@@ -100,14 +100,15 @@ def _filled(cells: Sequence[str]) -> int:
 def _header_and_body(lines: list[Line], given: int | bool | None) -> tuple[Line, list[Line]]:
     numbers = [line.number for line in lines]
     if given is False:
-        width = max(i + 1 for i, cell in enumerate(lines[0].cells) if cell or i == 0)
+        filled = max(i + 1 for line in lines for i, cell in enumerate(line.cells) if cell or i == 0)
+        width = min(filled, commonest(len(line.cells) for line in lines))
         return Line(numbers[0] - 1, [f"V{i + 1}" for i in range(width)]), lines
     if given is None:
         start = _header_position(lines)
         if all(is_number(cell) for cell in lines[start].cells if cell):
             raise HeldoutError(
-                f"line {numbers[start]} holds numbers, not column names. Set `header: false` to "
-                f"call the columns V1, V2 and so on, or `header: {numbers[start]}` to use them."
+                f"line {numbers[start]} holds numbers. Set `header: {numbers[start]}` if they are "
+                "column names, or else `header: false`, which calls the columns V1, V2 and so on."
             )
     elif given is True or given in numbers:
         start = 0 if given is True else numbers.index(given)

@@ -7,6 +7,8 @@ from collections.abc import Collection
 
 from heldout.core.errors import listing
 
+_SPACING = re.compile(r"[\s\u00ad\u200b-\u200f\u2060\ufeff]")  # also that of no width
+
 
 def plain(name: str) -> str:
     """A name without letter case, accents, spaces or punctuation.
@@ -18,10 +20,8 @@ def plain(name: str) -> str:
 
 
 def folded(label: str) -> str:
-    """A label without letter case, spacing (also of no width) or Unicode's variant forms."""
-    return re.sub(
-        r"[\s\u00ad\u200b-\u200f\u2060\ufeff]", "", unicodedata.normalize("NFKC", label).casefold()
-    )
+    """A label without letter case, spacing, Unicode's variant forms or a last full stop."""
+    return _SPACING.sub("", unicodedata.normalize("NFKC", label).casefold()).removesuffix(".")
 
 
 def matches(name: str, known: Collection[str]) -> list[str]:

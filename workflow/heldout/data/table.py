@@ -42,16 +42,12 @@ class Table:
 
     def header(self, name: str) -> str:
         """As `resolve`, but a name that matches nothing is an error."""
-        found = names.matches(name, self.columns)
-        if len(found) > 1:
-            raise HeldoutError(
-                f"'{name}' could be any of the columns {listing(found)} in {self.path.name}. "
-                "Spell it exactly."
-            )
-        if not found:
-            advice = names.suggestion(name, self.columns, "columns")
-            raise HeldoutError(f"{self.path.name} has no column '{name}'. {advice}")
-        return found[0]
+        if header := self.resolve(name):
+            return header
+        advice = names.suggestion(name, self.columns, "columns")
+        if alike := names.matches(name, self.columns):
+            advice = f"It could be any of the columns {listing(alike)}. Spell it exactly."
+        raise HeldoutError(f"{self.path.name} has no column '{name}'. {advice}")
 
     def column(self, name: str) -> np.ndarray:
         return self._unless(lambda column: column.fault, name)
@@ -82,8 +78,8 @@ class Table:
                     for text, header in found.items()
                 )
                 raise HeldoutError(
-                    f"In {self.path.name}, the labels {places} differ only in case, spacing or "
-                    "Unicode form. Spell them alike or, if they do differ, set "
+                    f"In {self.path.name}, the labels {places} differ only in case, spacing, "
+                    "Unicode form or a full stop. Spell them alike or, if they do differ, set "
                     f"`distinct_labels: [{', '.join(dict.fromkeys(texts))}]`."
                 )
 
