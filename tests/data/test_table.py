@@ -144,6 +144,7 @@ def test_doubtful_files_are_refused(read, content, message):
         ('"y"\n"1",5\n"2",7\n', [5, 7]),
         ('"","y"\n"1",5\n"2",7\n', [5, 7]),
         ("y\n1\n\n3\n\n\n", [1, np.nan, 3]),
+        ('y\n1,5\n""\n', [1.5, np.nan]),
         ('y\n1\nNA\n""\n', [1, np.nan, np.nan]),
     ],
 )
@@ -162,6 +163,8 @@ def test_values(read, content, expected):
         ("y\n1,5\n2,5\n3,1\n", {"decimal": "."}, [5, 5, 1]),
         ("y x;z\n1 a\n2 b;c;d\n", {"separator": "space"}, [1, 2]),
         ("x,y\na,b,c\nd\nx,y\n1,2\n", {"header": 4}, [2]),
+        ("Trial two\ny\n1\n2\n", {"header": 2}, [1, 2]),
+        ("Trial of 2020\nx y\n1 2\n3 5\n", {"header": 2}, [2, 5]),
     ],
 )
 def test_a_refusal_names_the_key_that_settles_it(read, content, options, expected):
@@ -179,6 +182,10 @@ def test_header(read):
         assert read(content, header=header).column("2020").tolist() == [4.5]
     with pytest.raises(HeldoutError, match="`header` is 1, but that line holds no text"):
         read(content, header=1)
+
+
+def test_lines_above_a_given_header_are_not_read(read):
+    assert read('"Big" trial; 2020\nx,y\n1,2\n', header=2).column("y").tolist() == [2]
 
 
 def test_no_header_keeps_a_column_that_starts_with_a_gap(read):

@@ -43,6 +43,8 @@ def read_delimited(content: bytes, options: TableOptions) -> Sheet:
     separator: str | None = options.separator
     if raw and len(first := raw[0].strip('"\n')) == len("sep=;") and first.startswith("sep="):
         separator, raw[0] = separator or first[-1], "\n"  # Excel's way to declare it
+    above_header = min(max(0, (options.header or 1) - 1), len(raw))
+    raw[:above_header] = ["\n"] * above_header  # a title says nothing of separators or quotes
     separator = separator or _separator(list(islice(filter(str.strip, raw), SAMPLE_LINES)), options)
     lines = filled_lines(_split(raw, _BY_NAME.get(separator, separator), strict=True))
     # Rows that are one cell longer than the header have R's row names, or unquoted decimal commas.
@@ -89,7 +91,7 @@ def _separator(head: list[str], options: TableOptions) -> str:
 def _is_one_column(lines: list[str], decimal: str | None) -> bool:
     """Under a single name, 1,5 is one number with a decimal comma."""
     start = next((i for i, line in enumerate(lines) if is_number(line)), 0)
-    values = [line for line in lines[start:] if line not in MISSING]
+    values = [line for line in lines[start:] if line.strip('"') not in MISSING]
     if not all(is_number(line) and " " not in line for line in values):
         return False
     if not start:

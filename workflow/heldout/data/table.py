@@ -47,6 +47,8 @@ class Table:
         advice = names.suggestion(name, self.columns, "columns")
         if alike := names.matches(name, self.columns):
             advice = f"It could be any of the columns {listing(alike)}. Spell it exactly."
+        elif self.json is None and not advice.endswith("?"):
+            advice += " If the file was misread, set `header`, `separator` or `sheet`."
         raise HeldoutError(f"{self.path.name} has no column '{name}'. {advice}")
 
     def column(self, name: str) -> np.ndarray:
