@@ -19,6 +19,7 @@ lint: $(VENV)/installed
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/snakefmt" --check Snakefile workflow/heldout/pipeline/rules examples
 	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
 
 test: lint
 	"$(BIN)/pytest" -n 2 --dist loadfile

@@ -22,7 +22,7 @@ def write_task(folder: Path, model: Any) -> tuple[str, int]:
     from heldout.language.flow import needed_for
     from heldout.language.parser import parse_program
 
-    program = parse_program(model.programs["user"])
+    program = parse_program(model.plan.user_program)
     per_row = [d for d in program.data if d.type.shape[:1] == (syntax.Name("N"),)]
     twinned = {"N", *(d.name for d in per_row)}
 

@@ -40,13 +40,13 @@ def write(folder: Path, columns: dict, models: dict, **config: object) -> Path:
 def prepared(folder: Path) -> dict[str, Prepared]:
     project = Project(read_yaml(folder / "config.yaml"), folder)
     toolchain = ensure_toolchain()
-    return {name: prepare(project.request(name), toolchain) for name in project.config.models}
+    return {request.name: prepare(request, toolchain) for request in project.requests.values()}
 
 
 def run(folder: Path, *flags: object, cores: int = 2, **environment: str) -> Cost:
     """A whole run, after filling the cache of executables."""
     for model in prepared(folder).values():
-        for program in model.programs.values():
+        for program in (model.plan.user_program, model.plan.fold_program):
             compile_program(ensure_toolchain(), program)
     return measure(heldout("run", *flags, "--cores", cores), folder, **environment)
 

@@ -115,7 +115,7 @@ def on_one_core(case: Path, scratch: Path) -> list[list]:
     folder = projects.copy(case, scratch / "counted")
     toolchain, cache, ledger = ensure_toolchain(), scratch / "counting-cache", scratch / "ledger"
     for model in projects.prepared(folder).values():
-        for program in model.programs.values():
+        for program in (model.plan.user_program, model.plan.fold_program):
             real = executable_path(toolchain, program)
             stand_in = cache / Path(*real.parts[-4:])
             stand_in.parent.mkdir(parents=True, exist_ok=True)

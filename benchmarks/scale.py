@@ -28,10 +28,10 @@ def _seconds(work: Callable[[], object]) -> str:
 def _whole_run(label: str, folder: Path) -> list:
     cost = projects.run(folder)
     folds = projects.results(folder, "pointwise").groupby("model")["fold"].nunique().sum()
-    stored = sum(p.stat().st_size for p in folder.glob("results/models/*/draws/refits-*/*"))
+    stored = sum(p.stat().st_size for p in folder.glob("results/draws/refits-*/*"))
     again = measure(command("run"), folder)
     out = folder / "results"
-    report = _seconds(lambda: write_report(RunView(out), out / "report.html", out / "figures"))
+    report = _seconds(lambda: write_report(RunView(out), folder / "again.html", folder / "again"))
     return [
         label,
         folds,

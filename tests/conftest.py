@@ -3,7 +3,7 @@ import pytest
 from audits import Bench
 from heldout.cmdstan.toolchain import ensure_toolchain
 from projects import Project
-from workflows import small
+from workflows import copy_of, small
 
 
 @pytest.fixture(scope="session")
@@ -22,6 +22,11 @@ def finished(tmp_path_factory):
     project = small(tmp_path_factory.mktemp("finished"))
     project.run()
     return project
+
+
+@pytest.fixture
+def done(finished, tmp_path):
+    return copy_of(finished, tmp_path / "moved")
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from scipy import stats
 
 import heldout
 from heldout import HeldoutError
-from heldout.pipeline.paths import folder
-from heldout.results.records import FORMAT_VERSION
+from heldout.core.names import folder
 from heldout.results.tables import write_table
+from heldout.results.version import FORMAT_VERSION
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", FutureWarning)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from heldout.audit.comparable import require_same_units
+from heldout.audit.together import check_together
 from heldout.core.errors import HeldoutError
-from heldout.pipeline.steps.check import require_comparable
-from heldout.pipeline.steps.comparable import require_same_units
 from test_audit import COUNTS, TABLE
 from variants import COUNT, REAL
 
@@ -29,13 +29,13 @@ def plans(bench, first, second):
 )
 def test_other_rows_or_outcomes_are_refused(bench, first, second, message):
     with pytest.raises(HeldoutError, match=f"Models 'a' and 'b' do.*{message}"):
-        require_comparable(plans(bench, first, second))
+        check_together(plans(bench, first, second))
 
 
 def test_two_files_may_differ_in_their_predictors(bench):
     first, second = plans(bench, TABLE, TABLE | {"x": TABLE["x"] / 10})
-    require_comparable([first, second])
-    assert first.outcome["table"]["x"] != second.outcome["table"]["x"]
+    check_together([first, second])
+    assert first.column_digests["x"] != second.column_digests["x"]
 
 
 def test_a_log_response_is_scored_on_the_scale_of_its_column(bench):

@@ -12,7 +12,7 @@ from heldout.pipeline.project import Project
 def test_init_writes_a_whole_project(tmp_path, example):
     assert main(["init", str(tmp_path), "--example", example]) == 0
     project = Project(read_yaml(tmp_path / "config.yaml"), tmp_path)
-    named = [path for name in project.config.models for path in project.named_files(name)]
+    named = [path for request in project.requests.values() for path in request.named_files]
     own = ["Snakefile", "profiles/default/profile.yaml", "profiles/slurm/profile.yaml"]
     assert [path for path in named + own if not (tmp_path / path).is_file()] == []
     assert not (tmp_path / "results").exists()
@@ -46,7 +46,7 @@ def test_only_run_passes_flags_on(capsys):
     ("module", "unwanted"),
     [
         ("heldout.cli.main", {"numpy", "pydantic", "snakemake", "yaml"}),
-        ("heldout.pipeline.rules.session", {"numpy", "pandas"}),
+        ("heldout.pipeline.adapter", {"numpy", "pandas"}),
     ],
 )
 def test_starting_imports_nothing_heavy(module, unwanted):

@@ -1,12 +1,15 @@
 import re
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
-from heldout.config.reading import Config, CrossValidation, Model, Sampler, read_yaml, validate
+from heldout.config.reading import read_yaml
+from heldout.config.settings import Config, CrossValidation, Model, Sampler
+from heldout.config.validation import validate
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
-from heldout.pipeline.paths import folder
+from heldout.core.names import folder
 from heldout.pipeline.project import Project
 
 MODELS = "models: {a: {stan: a.stan}}\n"
@@ -17,13 +20,13 @@ BASE = "data: d.csv\n" + MODELS
 def read(tmp_path):
     def read_text(text, encoding="utf-8"):
         (tmp_path / "config.yaml").write_bytes(text.encode(encoding))
-        return validate(read_yaml(tmp_path / "config.yaml"))
+        return validate(read_yaml(tmp_path / "config.yaml"))[0]
 
     return read_text
 
 
-def test_defaults(read):
-    assert read(BASE).in_force() == {
+def test_defaults():
+    assert validate({"data": "d.csv", "models": {"a": {"stan": "a.stan"}}})[1] == {
         "data": "d.csv",
         "seed": 1,
         "sampler": {"chains": 4, "iter_warmup": 1000, "iter_sampling": 1000},
@@ -34,8 +37,8 @@ def test_defaults(read):
 
 def test_a_models_sampler_overrides_only_the_keys_it_names(read):
     text = "data: d\nsampler: {chains: 2, thin: 3}\nmodels: {a: {stan: a, sampler: {thin: 1}}}"
-    sampler = read(text).sampler_of("a")
-    assert (sampler["chains"], sampler["thin"]) == (2, 1)
+    sampler = read(text).models["a"].sampler
+    assert (sampler.chains, sampler.thin) == (2, 1)
 
 
 @pytest.mark.parametrize(
@@ -65,6 +68,11 @@ def test_a_models_sampler_overrides_only_the_keys_it_names(read):
         (BASE + "seed: 2024-13-45", "seed: Input should be a valid integer"),
         (BASE + "seed: !!python/object/apply:os.getpid []", "not valid YAML"),
         ("", "should hold keys"),
+        ("data: d\nmodels: {a: {stan: a, inputs: &x {y: *x}}}", "Does an anchor refer to itself?"),
+        (
+            "data: d\nmodels: {a: {stan: a, inputs: {y: &x [*x]}}}",
+            "Does an anchor refer to itself?",
+        ),
     ],
 )
 def test_a_fault_is_named(read, text, message):
@@ -92,15 +100,15 @@ def test_windows_files(read, encoding):
 
 def test_paths_are_relative_to_the_config():
     content = {"data": "../d.csv", "models": {"a": {"stan": "a", "inputs": {"W": {"file": "w"}}}}}
-    assert Project(content, Path("x/y")).named_files("a") == ["x/y/a", "x/d.csv", "x/y/w"]
+    assert Project(content, Path("x/y")).requests["a"].named_files == ["x/y/a", "x/d.csv", "x/y/w"]
 
 
 def test_a_file_added_to_a_supplied_fit_changes_the_request(tmp_path):
-    project = Project({"data": "d", "models": {"a": {"stan": "a", "fit": "fit-*.csv"}}}, tmp_path)
+    content = {"data": "d", "models": {"a": {"stan": "a", "fit": "fit-*.csv"}}}
     (tmp_path / "fit-1.csv").touch()
-    before = project.request("a")
+    before = Project(content, tmp_path).requests
     (tmp_path / "fit-2.csv").touch()
-    assert project.request("a") != before
+    assert Project(content, tmp_path).requests != before
 
 
 def test_every_name_has_a_folder_of_its_own_that_is_one_plain_part():
@@ -126,7 +134,7 @@ def test_every_name_has_a_folder_of_its_own_that_is_one_plain_part():
 
 def test_the_manual_has_every_key_and_limit():
     manual = (Path(__file__).parents[2] / "docs" / "config.md").read_text("utf-8")
-    keys = [key for part in (Config, Sampler, CrossValidation, Model) for key in part.model_fields]
+    keys = [key.name for part in (Config, Sampler, CrossValidation, Model) for key in fields(part)]
     assert [key for key in keys if f"`{key}`" not in manual] == []
     figures = [f"{value:,}" for name, value in vars(limits).items() if name.isupper()]
     assert [figure for figure in figures if f"| {figure} |" not in manual] == []

@@ -5,14 +5,8 @@ from hypothesis import strategies as st
 
 from heldout.core.errors import HeldoutError
 from heldout.design.schemes import FULL, Posterior
-from heldout.design.splitting import build_scheme
 from heldout.refit.jobs import folds_per_job
-
-
-def scheme_for(count, cv, seed=1, scored=None, **design):
-    scored = range(count) if scored is None else scored
-    design = {"number": list(range(1, count + 1))} | design
-    return build_scheme(cv, seed, design, [[r] for r in scored], [r + 1 for r in scored], scored)
+from synthetic_draws import scheme_for
 
 
 def held_out(scheme):
@@ -24,7 +18,7 @@ def held_out(scheme):
     st.lists(st.sampled_from("abc"), min_size=4, max_size=40), st.integers(2, 4), st.integers(0, 99)
 )
 def test_k_fold_partitions_evenly_within_each_stratum(strata, k, seed):
-    scheme = scheme_for(len(strata), {"scheme": "kfold", "k": k}, seed, stratify=strata)
+    scheme = scheme_for(len(strata), {"scheme": "kfold", "k": k}, seed, strata=strata)
     folds = [scheme.entries(span) for span in scheme.folds]
     assert sorted(np.concatenate(folds)) == list(range(len(strata)))
     assert len(folds) == k and np.ptp([len(fold) for fold in folds]) <= 1
@@ -43,14 +37,14 @@ def test_folds_depend_on_the_seed_and_the_table_alone():
 
 
 def test_groups_sort_as_numbers_where_they_are_numbers():
-    scheme = scheme_for(5, {"scheme": "group", "by": "g"}, by=["10", "9", "10", "2", "9"])
+    scheme = scheme_for(5, {"scheme": "group", "by": "g"}, groups=["10", "9", "10", "2", "9"])
     assert [unit.label for unit in scheme.units] == ["2", "9", "10"]
     assert [out for out, _ in held_out(scheme)] == [{3}, {1, 4}, {0, 2}]
 
 
 def test_rows_of_one_time_are_forecast_together():
     cv = {"scheme": "future", "min_train": 1, "horizon": 2, "order_by": "t"}
-    scheme = scheme_for(6, cv, time=[3, 1, 2, 2, 4, 1])
+    scheme = scheme_for(6, cv, times=[3, 1, 2, 2, 4, 1])
     assert held_out(scheme) == [({0, 2, 3, 4}, {0, 2, 3}), ({0, 4}, {0, 4})]
 
 
@@ -67,7 +61,7 @@ def test_each_forecast_starts_from_the_next_one_and_the_last_from_the_full_fit()
     ("cv", "design", "words"),
     [
         ({"scheme": "kfold", "k": 6}, {}, "only 5 units"),
-        ({"scheme": "group", "by": "g"}, {"by": ["a"] * 5}, "one group only"),
+        ({"scheme": "group", "by": "g"}, {"groups": ["a"] * 5}, "one group only"),
         ({"scheme": "future", "min_train": 5, "horizon": 1}, {}, "nothing to forecast"),
         ({"scheme": "future", "min_train": 3, "horizon": 3}, {}, "nothing to forecast"),
     ],
@@ -97,7 +91,6 @@ def test_jobs_are_single_folds_until_there_are_many_or_a_queue():
 
 
 def test_a_weighted_forecast_is_one_joint_step():
-    cv, rows = {"scheme": "future", "min_train": 2, "horizon": 2}, [[r] for r in range(5)]
-    scheme = build_scheme(cv, 1, {"number": [*range(5)]}, rows, range(5), range(5), anchored=False)
+    scheme = scheme_for(5, {"scheme": "future", "min_train": 2, "horizon": 2}, anchored=False)
     ends = [[scheme.posterior(scheme.paths[p], 0) for p in unit.paths] for unit in scheme.units]
     assert ends == [[Posterior((2, 5), (2, 4), 0)], [Posterior((3, 5), (3, 5), 0)]]

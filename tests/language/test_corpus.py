@@ -24,7 +24,7 @@ def test_fold_program(bench, toolchain, tmp_path, name):
     assert roles.response == case.response.split()
     assert prepared.plan.divides
 
-    model = parse_program(prepared.programs["fold"]).model
+    model = parse_program(prepared.plan.fold_program).model
     assert not [call for call in s.calls(*model) if call.function.endswith("_rng")]
     ways = {f"{roles.prefix}held_rows": "rows", f"{roles.prefix}held_rows_has": "writes"}
     used = [way for variable, way in ways.items() if variable in s.names(*model)]
@@ -32,15 +32,15 @@ def test_fold_program(bench, toolchain, tmp_path, name):
 
     # stanc is the judge of whether printing the tree gives the same program.
     printed = tmp_path / "printed.stan"
-    printed.write_text(str(parse_program(prepared.programs["user"])))
+    printed.write_text(str(parse_program(prepared.plan.user_program)))
     if name not in ("included", "our_names"):  # `real a, b;` is split, and `profile` is dropped
         again = read_source(toolchain.stanc, printed).text
-        assert _words(again) == _words(prepared.programs["user"])
-    assert parse_program(printed.read_text()) == parse_program(prepared.programs["user"])
+        assert _words(again) == _words(prepared.plan.user_program)
+    assert parse_program(printed.read_text()) == parse_program(prepared.plan.user_program)
 
 
 def test_a_recursion_is_computed_in_full(bench):
-    fold = CASES["moving_average"].prepare(bench, "moving_average").programs["fold"]
+    fold = CASES["moving_average"].prepare(bench, "moving_average").plan.fold_program
     assert "for (t in 2 : N)" in fold.partition("generated quantities")[2]
 
 

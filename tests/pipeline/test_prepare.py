@@ -82,9 +82,9 @@ def test_a_random_log_lik_needs_no_division_without_refits(bench):
 def test_another_compiler_redoes_a_fit_only_if_it_may_change_the_data(bench, derived, stale):
     angle = "real angle_rng() { return atan2(normal_rng(0, 1), normal_rng(0, 1)); }"
     text = program(functions=angle, derived=derived)
-    first = bench.prepare(text, TABLE).plan.keys["fit"]
+    first = bench.prepare(text, TABLE).plan.keys.fit
     bench.toolchain = replace(bench.toolchain, compile=["other-c++"])
-    assert (bench.prepare(text, TABLE).plan.keys["fit"] != first) == stale
+    assert (bench.prepare(text, TABLE).plan.keys.fit != first) == stale
 
 
 def test_a_misspelt_response_gets_a_suggestion(bench):

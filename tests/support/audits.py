@@ -1,21 +1,32 @@
 """Prepare and audit a model in this process, compiling its fold program only."""
 
 import json
-from dataclasses import asdict
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from heldout.audit.auditor import Auditor
+from heldout.audit.auditor import audit
 from heldout.cmdstan.compile import compile_program
 from heldout.cmdstan.draws import Draws
-from heldout.core.files import write_json, write_text
+from heldout.cmdstan.evaluator import Evaluator
+from heldout.core.files import to_json
+from heldout.core.scratch import Scratch
+from heldout.design.plan import Plan
+from heldout.fit.fitted import FittedModel
+from heldout.fit.maximum_likelihood import find_maximum
 from heldout.language.roles import control_data, ordering_data
 from heldout.pipeline.prepare import prepare
 from heldout.pipeline.project import Project
-from heldout.pipeline.steps.fitted import Fitted
-from heldout.refit.runner import Scratch
+
+
+@dataclass
+class Sampled:
+    plan: Plan
+    data: dict
+    draws: Draws
+    executable: str
 
 
 class Bench:
@@ -35,33 +46,32 @@ class Bench:
         else:
             pd.DataFrame(columns).to_csv(data, index=False)
         models = {name: {"stan": str(program), "data": str(data), **model}}
-        self.project = Project({"cv": cv or {}, "models": models}, Path())
-        return prepare(self.project.request(name), self.toolchain)
+        (request,) = Project({"cv": cv or {}, "models": models}, Path()).requests.values()
+        return prepare(request, self.toolchain)
 
     def sample(self, prepared, fold_program=None, init="2"):
-        """The fitted model. Its fold program, with nothing held out, stands in for the user's."""
-        plan, paths = prepared.plan, self.project.paths.model(prepared.plan.name)
-        executable = compile_program(self.toolchain, fold_program or prepared.programs["fold"])
-        plan.save(paths.plan)
-        write_json(paths.data, prepared.data)
-        write_text(paths.program("user"), prepared.programs["user"])
-        write_text(paths.executable("fold"), str(executable))
-        model, prefix = Fitted(paths), plan.roles.prefix
+        """The fold program, with nothing held out, stands in for the user's."""
+        plan, prefix = prepared.plan, prepared.plan.roles.prefix
+        self.executable = str(compile_program(self.toolchain, fold_program or plan.fold_program))
+        data = json.loads(to_json(prepared.data))
         shown = ordering_data(prefix, range(plan.entries), [])
         shown |= control_data(prefix, (0, 0, 0, 0, 0, plan.entries, 0, 0))
         with Scratch() as scratch:
-            evaluator = model.evaluator(scratch)
+            evaluator = Evaluator(self.executable, data, plan.roles, plan.request.seed, scratch)
             csv = evaluator.run(["sample", "num_warmup=300"], shown, f"init={init}")
         assert csv is not None, evaluator.console[-2000:]
         columns, values = csv.columns, csv.values.T[:, None]
         columns = [c.replace(f"{prefix}log_lik.", f"{plan.roles.log_lik}.") for c in columns]
-        model.draws = Draws(columns, np.ascontiguousarray(values), 0.0)
-        return model
+        return Sampled(
+            plan, data, Draws(columns, np.ascontiguousarray(values), 0.0), self.executable
+        )
 
     def audit(self, model, messages=""):
+        draws = replace(model.draws, messages=messages)
+        findings = audit(model.plan, model.data, draws, model.executable)
+        return FittedModel(model.plan, model.data, findings, draws)
+
+    def maximum(self, model):
+        """Of the model that was sampled last."""
         with Scratch() as scratch:
-            evaluator = model.evaluator(scratch)
-            auditor = Auditor(model.plan, model.reading, model.data, model.draws, evaluator)
-            findings = auditor.run(messages)
-        write_json(model.paths.audit, {"findings": asdict(findings)})
-        return model
+            return find_maximum(model, model.evaluator(self.executable, scratch))

@@ -10,8 +10,9 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from heldout.design.task import Task
 from heldout.results.comparison import compare_run
-from heldout.results.records import ModelRecord, Task
+from heldout.results.records import ModelRecord
 from heldout.results.schema import PREDICTIONS
 from heldout.results.tables import write_table
 

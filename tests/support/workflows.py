@@ -35,10 +35,10 @@ def copy_of(project, folder, **options):
     return copy
 
 
-def jobs_of(name, refits=6, compiles=("user", "fold")):
+def jobs_of(name, refits=6):
     """Every job of one model."""
     steps = ["stan_data", "sample", "audit", "psis", "posterior", "maximum_likelihood"]
-    steps += ["plan_folds", "refine", *(f"compile_{kind}" for kind in compiles)]
+    steps += ["plan_folds", "refine", "compile_user", "compile_fold"]
     steps += [f"refit/{number + 1}" for number in range(refits)]
     return {f"{name}/{step}" for step in steps}
 
@@ -56,13 +56,19 @@ def jobs_run(project, *flags):
     return logged(project)
 
 
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
 def tables(project):
     return {name: (project.results / f"{name}.csv").read_bytes() for name in TABLES}
 
 
 def draws(project):
     """Each stored file's identity, which changes if it is written again."""
-    files = (path for path in project.results.glob("models/*/draws/*/[!.]*"))
+    files = (path for path in project.results.glob("draws/*/[!.]*"))
     return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in files}
 
 

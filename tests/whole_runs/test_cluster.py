@@ -42,7 +42,7 @@ def test_the_example_survives_scancel_and_matches_a_local_run(tmp_path):
 
     def fold_job_at_work():
         for name in ("normal", "student_t"):
-            if 2 < len(list(project.results.glob(f"models/{name}/draws/refits-*/[!.]*"))) < 22:
+            if 2 < len(list(project.results.glob("draws/refits-*/[0-9]*"))) < 22:
                 jobs = queue(project, "running")
                 return next((job for job in jobs if f"refit_wildcards_{name}" in job[3]), None)
         return None

@@ -7,9 +7,9 @@ from scipy import stats
 from closed_forms import regression_score
 from corpus_cases import CASES, CORPUS, RING, TABLE, N
 from heldout.cmdstan.compile import compile_program
+from heldout.cmdstan.process import call
 from heldout.cmdstan.stanc import read_source
-from heldout.core.files import write_json
-from heldout.refit.runner import call
+from heldout.core.files import to_json
 
 pytestmark = pytest.mark.slow
 Y, ROWS = TABLE["y"], np.arange(N)
@@ -102,7 +102,7 @@ def supply_fit(project, toolchain, y):
     source = read_source(toolchain.stanc, CORPUS / "subjects.stan")
     executable, folder = compile_program(toolchain, source.text), project.folder
     data = {"N": N, "J": 5, "subject": ROWS // 4 + 1, "x": TABLE["x"], "y": y}
-    write_json(folder / "own.json", data)
+    (folder / "own.json").write_text(to_json(data))
     arguments = ["sample", "num_chains=4", "data", f"file={folder}/own.json", "random", "seed=5"]
     arguments += ["output", f"file={folder}/chain.csv", "sig_figs=6"]
     assert call(str(executable), arguments, str(folder))[0] == 0

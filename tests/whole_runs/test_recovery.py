@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from workflows import copy_of, draws, jobs_run, logged, small, start, tables, wait_until
+from workflows import draws, jobs_run, logged, small, start, tables, wait_until
 
 
 def kill(process):
@@ -20,14 +20,14 @@ def kill(process):
 
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):
-    folder = tmp_path / "tëmp dir"
+    folder = tmp_path / "tëmp, dir"
     folder.mkdir()
     monkeypatch.setenv("TMPDIR", str(folder))
     return folder
 
 
 def leftovers(project, scratch):
-    return [*scratch.glob("heldout*"), *project.folder.rglob(".partial-*")]
+    return [*scratch.glob("heldout*"), *project.folder.rglob(".heldout-partial-*")]
 
 
 def test_a_live_runs_lock_holds_and_a_dead_ones_is_cleared(finished, tmp_path, scratch):
@@ -90,18 +90,6 @@ def test_output_cut_short_is_no_result(finished, tmp_path, scratch):
     project.run()
     assert tables(project) == tables(finished)
     assert not leftovers(project, scratch)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("pattern", ["refits-*/*cold*", "fit-*/values.npy"])
-def test_stored_draws_that_were_cut_short_are_sampled_again(finished, tmp_path, pattern):
-    project = copy_of(finished, tmp_path / "p")
-    path = min(project.results.glob(f"models/a/draws/{pattern}"))
-    size = path.stat().st_size
-    os.truncate(path, size // 16 * 8)
-    project.update(cv={"folds_per_job": 2}).run()
-    assert path.stat().st_size == size
-    assert tables(project) == tables(finished)
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""What a released heldout stored must open whole. stored/format-1 is from the first release."""
+"""What a released heldout stored must open whole. stored/format-N is from a release of each."""
 
 import shutil
 from pathlib import Path
@@ -9,30 +9,60 @@ import pytest
 
 import heldout
 from closed_forms import regression_loo
-from heldout.results.records import FORMAT_VERSION
+from heldout.results.version import FORMAT_VERSION
 from projects import Project
-from workflows import draws, jobs_run
+from workflows import jobs_run
 
-STORED = Path(__file__).parents[1] / "stored" / "format-1"
+STORED = Path(__file__).parents[1] / "stored"
 
 
-def test_its_results_load():
-    stored = pd.read_csv(STORED / "results" / "criteria.csv")
-    loaded = heldout.load(STORED / "results")
+def released(folder, version):
+    return Project(shutil.copytree(STORED / f"format-{version}", folder / "old"))
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_its_results_load(version):
+    results = STORED / f"format-{version}" / "results"
+    stored, loaded = pd.read_csv(results / "criteria.csv"), heldout.load(results)
     assert loaded.criteria["elpd_exact"].tolist() == pytest.approx(stored["elpd_exact"].tolist())
-    assert loaded.run["format_version"] == 1
+    assert loaded.run["format_version"] == version
     assert loaded.posteriors["a"]["posterior"]["beta"].shape == (2, 200, 1)
 
 
-def test_its_draws_are_used_and_none_is_sampled_again(tmp_path):
-    project = Project(shutil.copytree(STORED, tmp_path / "old"))
-    before, old = draws(project), project.criteria("a")
-    assert not [job for job in jobs_run(project) if "refit/" in job]
-    assert draws(project) == before
+@pytest.mark.parametrize("version", [1, 2])
+def test_its_draws_are_used_and_none_is_sampled_again(tmp_path, version):
+    project = released(tmp_path, version)
+    old = project.criteria("a")
+    runs = {run.name: run.read_bytes() for run in project.results.glob("models/a/draws/refits-*/*")}
+    for left in ("results/report.html", "results/figures/pareto-k.svg", "logs/check.log"):
+        (project.folder / left).parent.mkdir(exist_ok=True)
+        (project.folder / left).write_text("as that release wrote it")
+    assert "uses all" in project.heldout("clean").stdout
+
+    project.run()
+    assert not list(project.folder.glob("logs/models/a/refit/*"))
+    assert "Iteration" not in (project.folder / "logs/models/a/sample.log").read_text()
+    kept = {run.name: run.read_bytes() for run in project.results.glob("draws/refits-*/[0-9]*")}
+    assert kept.keys() == runs.keys() and all(kept[name].startswith(runs[name]) for name in runs)
     assert heldout.load(project.results).run["format_version"] == FORMAT_VERSION
-    new, data = project.criteria("a"), pd.read_csv(STORED / "data.csv")
-    assert project.record("a")["refits"]["controlled"]
+    new, data = project.criteria("a"), pd.read_csv(project.folder / "data.csv")
     assert new["elpd_psis"] == pytest.approx(old["elpd_psis"], abs=1e-9)
-    assert new["elpd_exact"] == pytest.approx(old["elpd_exact"], abs=old["mcse_exact"])
+    slack = old["mcse_exact"] if version == 1 else 1e-9  # control variates came with format 2
+    assert new["elpd_exact"] == pytest.approx(old["elpd_exact"], abs=slack)
     truth = regression_loo(data[["x"]], data["y"], prior_scale=2)
     assert abs(new["elpd_exact"] - np.sum(truth)) < 4 * new["mcse_exact"]
+    assert jobs_run(project) == set()
+
+
+def test_a_released_refit_with_a_block_of_zeros_is_sampled_again(tmp_path):
+    project = released(tmp_path, 2)
+    path = max(project.results.glob("models/a/draws/refits-*/*"), key=lambda p: p.stat().st_size)
+    with path.open("r+b") as stream:
+        stream.seek(4096)
+        stream.write(bytes(4096))
+    assert path.name in project.run()
+    assert jobs_run(project) == set()
+    stored = Project(STORED / "format-2").criteria("a")
+    assert (
+        abs(project.criteria("a")["elpd_exact"] - stored["elpd_exact"]) < 3 * stored["mcse_exact"]
+    )

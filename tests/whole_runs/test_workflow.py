@@ -4,13 +4,15 @@ import os
 import zipfile
 
 import pytest
+import xarray
 
-from heldout.pipeline.paths import folder
+from heldout.core.names import folder
 from projects import Project
 from workflows import (
     COLUMNS,
     RESULTS,
     copy_of,
+    edit,
     jobs_of,
     logged,
     model,
@@ -97,6 +99,11 @@ BAD_INPUT = {
     "unknown key": (lambda _: {"sampler": {"chain": 2}}, ["did you mean 'chains'"]),
     "syntax error": (_syntax_error, ["Model 'b'", "broken.stan", "line 1"]),
     "no log_lik": (lambda _: {"models": {"a": model(log_lik="ll")}}, ["Model 'a'", "no `ll`"]),
+    "misspelt initial value": (
+        lambda _: {"sampler": {"inits": {"btea": [1]}}},
+        ["`inits` names `btea`", "'beta'"],
+    ),
+    "results in a file": (lambda _: {"results": "config.yaml"}, ["config.yaml to be a folder"]),
     "unfilled variable": (
         lambda _: {"models": {"a": model(inputs={"X": ["x"], "sigma": 1})}},
         ["Model 'a'", "prior_scale"],
@@ -134,18 +141,51 @@ def test_a_failed_sampler_is_quoted(tmp_path, command):
     assert "Scale parameter is 0" in messages
 
 
-def test_figures_of_the_users_own_are_not_replaced(tmp_path):
-    project = small(tmp_path)
-    own = project.results / "figures" / "mine.svg"
-    own.parent.mkdir(parents=True)
-    own.write_text("mine")
-    for _ in range(2):
-        assert "results: results/heldout" in project.refusal()
-    assert own.read_text() == "mine"
-
-
 def test_check_counts_jobs_and_knows_the_cost_once_there_is_a_fit(finished, tmp_path):
     project = copy_of(finished, tmp_path / "copy")
     assert "6 folds in 6 refit jobs, about 1 s of CPU" in project.heldout("check").stdout
     project.write(COLUMNS, **project.config | {"seed": 2, "cv": {"folds_per_job": 4}})
     assert "6 folds in 2 refit jobs\n" in project.heldout("check").stdout
+
+
+def test_until_stops_after_the_rule_that_it_names(finished, tmp_path):
+    project, so_far = small(tmp_path), {"toolchain", "check", "a/stan_data"}
+    for rule, jobs in {
+        "compile": {"a/compile_user", "a/compile_fold"},
+        "sample": {"a/sample"},
+        "refit": jobs_of("a") - {"a/posterior", "a/maximum_likelihood", "a/refine"},
+    }.items():
+        project.run("--until", rule)
+        so_far |= jobs
+        assert logged(project) - {"first_answer"} == so_far
+    assert (
+        len(list(project.results.glob("draws/*/*near0")))
+        + len(list(project.results.glob("draws/*/*far0")))
+        == 6
+    )
+    project.run()
+    assert tables(project) == tables(finished)
+
+
+def test_one_posterior_can_be_asked_for_after_an_edit(finished, done):
+    edit(done.folder / "data.csv", "4.9", "1.9")
+    done.run("results/models/a/posterior.nc")
+    with xarray.open_datatree(done.results / "models" / "a" / "posterior.nc") as posterior:
+        assert posterior["observed_data"]["y"].values[-1] == 1.9
+    assert not (done.results / "criteria.csv").exists()
+
+
+def test_a_table_may_have_braces_in_its_name(finished, done):
+    (done.folder / "data.csv").rename(done.folder / "s{v2}.csv")
+    done.update(data="s{v2}.csv").run()
+    assert tables(done) == tables(finished)
+
+
+@pytest.mark.parametrize("fault", ['"{unknown}.txt"', "lambda wildcards: 1 / 0"])
+def test_a_fault_in_the_users_own_rule_is_not_silent(tmp_path, fault):
+    project = small(tmp_path)
+    (tmp_path / "Snakefile").write_text(
+        f'rule own:\n    input: {fault}\n    output: "own"\n    shell: "true"\n'
+        "import heldout\ninclude: heldout.RULES\n"
+    )
+    assert "rule own" in project.refusal()

@@ -1,11 +1,10 @@
 """Bayesian model comparison by exact cross-validation of unmodified Stan programs."""
 
 import os
-from importlib import import_module
-from typing import TYPE_CHECKING
 
 from heldout.core.errors import HeldoutError
 
+TYPE_CHECKING = False  # every refit job imports this, and `typing` would double its start
 if TYPE_CHECKING:
     from heldout.api.comparison import compare
     from heldout.api.estimates import lppd, mse, psis_loo, waic
@@ -56,6 +55,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> object:
+    from importlib import import_module
+
     for module, names in _MODULES.items():
         if name in names:
             return getattr(import_module(f"{__name__}.{module}"), name)

@@ -12,12 +12,12 @@ from typing import Any
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from heldout.refit.runner import ERROR_MARK, NOTICE_MARK
+from heldout.core.notices import ERROR_MARK, NOTICE_MARK
 
 # What Snakemake adds to a failure that has already been explained.
 _NOISE = re.compile(
     "CalledProcessError|At least one job did not|Exiting because a job|Removing output files"
-    "|Will exit after|Job failed, going on|Error in rule|missing provenance|missing metadata"
+    "|Will exit after|Job failed, going on|^Error in rule|missing provenance|missing metadata"
 )
 # What an executor adds to its scheduler's own words.
 _SUBMISSION_DETAIL = re.compile(r"\s*(sbatch call:|For further error details).*", re.DOTALL)

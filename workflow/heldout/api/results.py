@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from heldout.core.errors import listing
-from heldout.pipeline.paths import folder
+from heldout.core.names import folder
 from heldout.results.folder import ResultsFolder, existing
 from heldout.results.schema import COMPARISON, CRITERIA, OBSERVATIONS, POINTWISE, PREDICTIONS
 

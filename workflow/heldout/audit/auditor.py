@@ -17,14 +17,24 @@ from heldout.audit.weights import check_weights
 from heldout.cmdstan.draws import Draws
 from heldout.cmdstan.evaluator import Evaluator
 from heldout.core.errors import HeldoutError, listing
+from heldout.core.scratch import Scratch
 from heldout.data.expressions import evaluate
 from heldout.data.table import Table
+from heldout.design.plan import Plan
 from heldout.design.schemes import Scheme
-from heldout.pipeline.plan import Plan
+from heldout.language.parser import parse_program
 
 _DRAWS = 12
 _LEAK_DRAWS = (200, 1000)  # the fewest and the most
 _LEAK_DRAWS_TIMES_POINTS = 200_000
+
+
+def audit(plan: Plan, data: Mapping[str, Any], draws: Draws, executable: str) -> Findings:
+    """`executable` is the fold program's."""
+    reading = Reading(parse_program(plan.user_program), plan.roles)
+    with Scratch() as scratch:
+        evaluator = Evaluator(executable, data, plan.roles, plan.request.seed, scratch)
+        return Auditor(plan, reading, data, draws, evaluator).run()
 
 
 class Auditor:
@@ -38,22 +48,21 @@ class Auditor:
     ) -> None:
         self.plan, self.reading, self.data = plan, reading, data
         self.draws, self.evaluator = draws, evaluator
-        rows = len(plan.design["number"])
-        self.censored_rows = np.asarray(plan.design.get("censored") or [False] * rows)
+        self.censored_rows = np.asarray(plan.rows.censored or [False] * len(plan.rows))
         self.roles, self.name = plan.roles, plan.roles.log_lik
         self.entries = len(draws[self.name])
         self.response = {name: np.asarray(data[name]) for name in self.roles.response}
         self.findings = Findings()
         self.unit_weights: dict[str, Any] = {}
 
-    def run(self, messages: str) -> Findings:
+    def run(self) -> Findings:
         if not self.entries or not self.draws.spans.keys() & self.reading.parameters.keys():
             raise HeldoutError(
                 f"the full fit lacks `{self.name}` or the parameters. Check their sizes, and any "
                 "files under `fit`."
             )
         self.points = points_of(self.plan, self.data, self.entries)
-        check_values(self.draws, self.name, self.points, messages)
+        check_values(self.draws, self.name, self.points, self.draws.messages)
         if weights := self.roles.weights:
             given = np.asarray(self.data[weights])
             if given.shape != (self.entries,):
@@ -108,7 +117,7 @@ class Auditor:
         except Untestable as reason:
             # With these two, the refusal of refits has already sent the user here.
             excused = self.reading.is_random or (self.roles.weights and self.reading.integrated_out)
-            if not (self.plan.request["model"]["trust_log_lik"] or excused):
+            if not (self.plan.request.model.trust_log_lik or excused):
                 raise HeldoutError(
                     f"{reason} So `{self.name}` cannot be tested. If you are sure that each entry "
                     "is the normalised log density of its point, set `trust_log_lik: true`."
@@ -152,9 +161,7 @@ class Auditor:
         self.findings.entangled = separation.ownership.entangled
         scheme = self._scheme()
         try:
-            self.findings.factorises = separation.check(
-                [scheme.entries(s) for s in scheme.folds], scheme.name
-            )
+            self.findings.factorises = separation.check(scheme)
         except Mismatch as mismatch:
             # A parameter that entries share cannot be integrated out of each on its own.
             latent = [
@@ -182,13 +189,13 @@ class Auditor:
             exempt = self.censored_rows[self.points.row_of_value[name]] | (
                 np.isin(ids, findings.probabilities) & single[ids]
             )
-            given = self.plan.outcome["log_jacobian"].get(name, 0.0)
+            given = self.plan.outcome.log_jacobian.get(name, 0.0)
             slopes[name] = np.where(exempt | measure.discrete, 0.0, given)
         by_entry = np.where(point >= 0, self.points.total(slopes)[point], 0.0)
         if not np.isfinite(by_entry).all():
             listed = listing(self.points.labels[c] for c in point[~np.isfinite(by_entry)])
             raise HeldoutError(
-                f"`{self.plan.outcome['expression']}` has no finite, non-zero slope at points "
+                f"`{self.plan.outcome.expression}` has no finite, non-zero slope at points "
                 f"{listed}, so the density cannot be put on the column's scale. Shift the "
                 "response, or mark these rows `censored`."
             )
@@ -218,9 +225,9 @@ class Auditor:
                     name: np.array(values, object if isinstance(values[0], str) else float)
                     for name, values in self.plan.observations.items()
                 }
-                for name in columns.keys() & self.plan.outcome["values"].keys():
+                for name in columns.keys() & self.plan.outcome.values.keys():
                     columns[name] = leak.with_rows_replaced(columns[name], 0, rows, donors)
-                table = Table(Path(), columns, np.array(self.plan.design["number"]), None)
+                table = Table(Path(), columns, np.array(self.plan.rows.numbers), None)
                 for name, text in self.plan.summary_inputs.items():
                     found[name] = np.ravel(evaluate(text, table))[0].astype(type(self.data[name]))
             return found

@@ -6,7 +6,7 @@ from heldout.cmdstan.draws import Draws
 from heldout.cmdstan.evaluator import Evaluator
 from heldout.core.errors import HeldoutError, listing
 from heldout.design.points import Points
-from heldout.refit.health import LARGEST_LOG_LIK
+from heldout.language.roles import LARGEST_LOG_LIK
 
 _SOLVER_SLACK = 0.01  # in an entry, between a solve with gradients and one without
 

@@ -1,27 +1,29 @@
 """The faults that show in the program and the table, before anything is compiled."""
 
 import re
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection
 
 import numpy as np
 
 from heldout.audit.lags import find_lag
 from heldout.audit.reading import Reading
 from heldout.audit.support import moving_support
+from heldout.config.settings import CrossValidation, Model
 from heldout.core.errors import HeldoutError, listing
 from heldout.data.binding import Bound
 from heldout.data.expressions import rowwise_columns, used_columns
 from heldout.data.table import Table
+from heldout.design.plan import Rows
 from heldout.design.points import row_axis
+from heldout.design.schemes import Scheme
 from heldout.language.roles import Roles
 
 
-def check_program(reading: Reading, cv: Mapping[str, Any]) -> None:
+def check_program(reading: Reading, cv: CrossValidation) -> None:
     roles = reading.roles
     if bounded := reading.bounded_by_response or (not roles.weights and reading.truncated_by):
         raise moving_support(bounded)
-    if reading.is_random and not roles.weights and cv["refit"] != "none":
+    if reading.is_random and not roles.weights and cv.refit != "none":
         raise HeldoutError(
             f"`{roles.log_lik}` depends on an `_rng` call, so it cannot be divided out of the "
             "model. Have the program weight its likelihood and set `weights: NAME`, or set `cv: "
@@ -72,12 +74,13 @@ def summary_inputs(roles: Roles, bound: Bound, table: Table) -> dict[str, str]:
 
 
 def check_predictors(
-    request: Mapping[str, Any],
+    model: Model,
     roles: Roles,
     bound: Bound,
     table: Table,
     columns: Collection[str],
-    design: Mapping[str, list[Any]],
+    rows: Rows,
+    scheme: Scheme,
 ) -> None:
     """Refuse other data that give the response away: the program cannot hold those out."""
     response = _response_columns(roles, bound, table)
@@ -87,7 +90,7 @@ def check_predictors(
         if (
             copies
             and values.dtype.kind == "f"
-            and not request["model"]["trust_log_lik"]
+            and not model.trust_log_lik
             and len(np.unique(values)) > 2
         ):
             raise HeldoutError(
@@ -95,7 +98,7 @@ def check_predictors(
                 "would stay in the fit. Compute it in the program instead, where the audit can "
                 "follow it. If it is no predictor, set `trust_log_lik: true`."
             )
-    count = len(design["number"])
+    count = len(rows)
     series = {f"`{name}`": table.columns[name] for name in sorted(columns)}
     for name, value in bound.values.items():
         if (
@@ -114,24 +117,22 @@ def check_predictors(
     predictors = {name: x for name, x in series.items() if name.strip() not in outcomes}
     for name in series.keys() - predictors.keys():
         found = find_lag(series[name], predictors)
-        if found and _crosses_folds(request["cv"]["scheme"], design, *found[1:]):
-            rows = listing(design["number"][row] for row in found[1])
+        if found and _crosses_folds(scheme, rows, *found[1:]):
+            numbers = listing(rows.numbers[row] for row in found[1])
             raise HeldoutError(
                 f"{found[0].strip()} repeats the response of other rows, so a held-out response "
-                f"(points {rows}) comes back as a lagged predictor. Score forecasts with `cv: "
+                f"(points {numbers}) comes back as a lagged predictor. Score forecasts with `cv: "
                 "{scheme: future, min_train: N}` in time order, or hold out whole series with "
                 "`scheme: group`."
             )
 
 
-def _crosses_folds(
-    scheme: str, design: Mapping[str, list[Any]], source: np.ndarray, holder: np.ndarray
-) -> bool:
-    if scheme == "future":
-        time = np.asarray(design.get("time", design["number"]))
+def _crosses_folds(scheme: Scheme, rows: Rows, source: np.ndarray, holder: np.ndarray) -> bool:
+    if scheme.forecasts:
+        time = np.asarray(rows.times or rows.numbers)
         return bool(np.mean(time[holder] < time[source]) > 0.5)
-    together = design.get("by") or design.get("units")
-    if together is None:
+    together = rows.groups or rows.units
+    if not together:
         return True
     # Where one group ends and the next begins, a few values match by chance or are placeholders.
     return bool(np.mean(np.asarray(together)[holder] != np.asarray(together)[source]) > 0.5)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from heldout.design.plan import Plan
 from heldout.design.points import Points, cut_into_points
-from heldout.design.schemes import Scheme
+from heldout.design.schemes import Scheme, ScoredPoints
 from heldout.design.splitting import build_scheme
-from heldout.pipeline.plan import Plan
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Findings:
 
 def points_of(plan: Plan, data: Mapping[str, Any], entries: int) -> Points:
     response = {name: np.asarray(data[name]) for name in plan.roles.response}
-    return cut_into_points(response, entries, plan.design["number"], plan.design.get("units"))
+    return cut_into_points(response, entries, plan.rows)
 
 
 def scheme_of(plan: Plan, points: Points, findings: Findings) -> Scheme:
@@ -39,9 +39,9 @@ def scheme_of(plan: Plan, points: Points, findings: Findings) -> Scheme:
         if point >= 0
     ]
     # Groups keep the order of their labels; rows and their values take the table's.
-    scored.sort(key=(lambda item: item[1:]) if "units" in plan.design else None)
+    scored.sort(key=(lambda item: item[1:]) if plan.rows.units else None)
     rows = [points.rows[point] for _, point, _ in scored]
     labels = [points.labels[point] for _, point, _ in scored]
     entries = [entry for *_, entry in scored]
-    seed = plan.request["seed"]
-    return build_scheme(plan.cv, seed, plan.design, rows, labels, entries, not findings.weighted)
+    request, chosen = plan.request, ScoredPoints(rows, labels, entries)
+    return build_scheme(request.cv, request.seed, plan.rows, chosen, not findings.weighted)

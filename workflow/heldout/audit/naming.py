@@ -1,10 +1,8 @@
 """Which of a program's variables play which role."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from heldout.audit.response import detect_response
 from heldout.cmdstan.stanc import ProgramText
+from heldout.config.settings import Model
 from heldout.core.errors import HeldoutError
 from heldout.data.names import suggestion
 from heldout.language import syntax
@@ -13,9 +11,9 @@ from heldout.language.fold_program import free_prefix, outputs
 from heldout.language.roles import Roles
 
 
-def find_roles(model: Mapping[str, Any], program: syntax.Program, source: ProgramText) -> Roles:
+def find_roles(model: Model, program: syntax.Program, source: ProgramText) -> Roles:
     written, data = outputs(program), syntax.declarations(program.data)
-    log_lik = model["log_lik"]
+    log_lik = model.log_lik
     if log_lik not in written:
         raise HeldoutError(_no_log_lik(model, program))
     if not written[log_lik].type.shape or written[log_lik].type.members:
@@ -23,8 +21,8 @@ def find_roles(model: Mapping[str, Any], program: syntax.Program, source: Progra
             f"`{log_lik}` is one number; it needs an entry per point: `vector[N] {log_lik};`."
         )
     if not program.parameters:
-        raise HeldoutError(f"{model['stan']} has no parameters, so there is nothing to refit.")
-    predictive = model["predictive"]
+        raise HeldoutError(f"{model.stan} has no parameters, so there is nothing to refit.")
+    predictive = model.predictive
     if predictive and not (predictive in written and written[predictive].type.shape):
         raise HeldoutError(
             f"`predictive`: the program generates no array `{predictive}`. "
@@ -32,19 +30,19 @@ def find_roles(model: Mapping[str, Any], program: syntax.Program, source: Progra
         )
     if not predictive and "y_rep" in written and written["y_rep"].type.shape:
         predictive = "y_rep"
-    for key in ("response", "weights"):
-        for name in [model[key]] if isinstance(model[key], str) else model[key] or []:
+    for key, names in (("response", model.response), ("weights", [model.weights])):
+        for name in filter(None, names or []):
             if name not in data or not data[name].type.shape or data[name].type.members:
                 raise HeldoutError(
                     f"`{key}`: the data block has no array `{name}`. "
                     f"{suggestion(name, data, 'variables')}"
                 )
-    response = model["response"] or detect_response(program, log_lik)
-    return Roles(response, log_lik, predictive, model["weights"], free_prefix(source.text))
+    response = model.response or detect_response(program, log_lik)
+    return Roles(response, log_lik, predictive, model.weights, free_prefix(source.text))
 
 
-def _no_log_lik(model: Mapping[str, Any], program: syntax.Program) -> str:
-    name = model["log_lik"]
+def _no_log_lik(model: Model, program: syntax.Program) -> str:
+    name = model.log_lik
     local = [
         n
         for n in syntax.walk(*program.model, *program.generated_quantities)
@@ -53,7 +51,7 @@ def _no_log_lik(model: Mapping[str, Any], program: syntax.Program) -> str:
     if local:
         lines = needed_for(program.model, [name]) or (local[0],)
         return (
-            f"`{name}` is a local variable in {model['stan']}, so Stan does not save it. Add these "
+            f"`{name}` is a local variable in {model.stan}, so Stan does not save it. Add these "
             f"lines:\ngenerated quantities {syntax.braces(lines)}".replace("_lup", "_lp")
         )
     others = [
@@ -61,7 +59,7 @@ def _no_log_lik(model: Mapping[str, Any], program: syntax.Program) -> str:
     ]
     rename = f" If `{others[0]}` is it, set `log_lik: {others[0]}`." if others else ""
     return (
-        f"{model['stan']} has no `{name}`.{rename} Give it each point's log density, as in\n"
+        f"{model.stan} has no `{name}`.{rename} Give it each point's log density, as in\n"
         f"generated quantities {{\n  vector[N] {name};\n"
         f"  for (n in 1 : N) {name}[n] = normal_lpdf(y[n] | mu[n], sigma);\n}}"
     )

@@ -8,6 +8,7 @@ import numpy as np
 from heldout.audit.probe import Probe, Untestable
 from heldout.audit.reading import Reading
 from heldout.core.errors import HeldoutError, listing
+from heldout.design.schemes import Scheme
 
 _MAX_SETS = 300
 _MAX_NAMED = 8
@@ -133,11 +134,12 @@ class Separation:
                 return part
         return None
 
-    def check(self, held_out_sets: Sequence[np.ndarray], scheme: str) -> bool:
+    def check(self, scheme: Scheme) -> bool:
         """Raise unless every set can be held out. True if the likelihood factorises."""
         failing_part = self._failing_part()
         factorises = failing_part is None
         if self.ownership.entangled:
+            held_out_sets = [scheme.entries(fold) for fold in scheme.folds]
             chosen = np.linspace(0, len(held_out_sets) - 1, min(len(held_out_sets), _MAX_SETS))
             failing = (
                 held_out_sets[i] for i in chosen.astype(int) if self.still_sees(held_out_sets[i])
@@ -147,7 +149,7 @@ class Separation:
         elif failing_part is not None:
             raise self._mismatch(self._culprits(failing_part))
         unscored = np.setdiff1d(np.arange(len(self.points)), self.ownership.point)
-        if scheme == "group" and len(unscored) and self.still_sees(self.scored, unscored):
+        if scheme.whole_groups and len(unscored) and self.still_sees(self.scored, unscored):
             raise HeldoutError(
                 f"the model fits points {listing(self.points.labels[c] for c in unscored)}, but "
                 f"`{self.name}` has no entry for them, so their groups cannot be held out whole."
@@ -181,9 +183,9 @@ class Separation:
             listed,
         )
 
-    def _entangled(self, entries: np.ndarray, factorises: bool, scheme: str) -> HeldoutError:
+    def _entangled(self, entries: np.ndarray, factorises: bool, scheme: Scheme) -> HeldoutError:
         listed = self.labels_of(entries)
-        if factorises and scheme == "future":
+        if factorises and scheme.forecasts:
             return HeldoutError(
                 f"points {listed} are held out as the future, yet they help to predict earlier "
                 "ones. Check that `cv.order_by` is the order in which the program takes its lags."

@@ -18,11 +18,16 @@ def _parser() -> argparse.ArgumentParser:
     init = commands.add_parser("init", help="write a runnable example")
     init.add_argument("directory", nargs="?", default=".", metavar="DIR")
     init.add_argument("--example", choices=EXAMPLES, default=EXAMPLES[0])
-    check = commands.add_parser(
-        "check", help="validate the config, programs and data; count the jobs"
+    project = argparse.ArgumentParser(add_help=False)
+    project.add_argument("--configfile", default=None, metavar="FILE")
+    project.add_argument("--directory", "-d", default=".", metavar="DIR")
+    commands.add_parser(
+        "check", parents=[project], help="validate the config, programs and data; count the jobs"
     )
-    check.add_argument("--configfile", default=None, metavar="FILE")
-    check.add_argument("--directory", "-d", default=".", metavar="DIR")
+    clean = commands.add_parser(
+        "clean", parents=[project], help="list and remove the draws that the config does not use"
+    )
+    clean.add_argument("--dry-run", "-n", action="store_true", help="only list them")
     commands.add_parser(
         "run",
         help="run the workflow; all flags go to Snakemake",

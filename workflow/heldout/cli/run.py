@@ -1,19 +1,14 @@
 import contextlib
-import io
 import os
-import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
-
-from snakemake import cli
-from snakemake.exceptions import print_exception
 
 import heldout
 from heldout.cli import shipped
 from heldout.config.reading import read_yaml
-from heldout.core.files import read_json_if_whole
-from heldout.pipeline.rules import session
-from heldout.refit.runner import QUIET_VARIABLE
+from heldout.core.notices import QUIET_VARIABLE
+from heldout.pipeline import adapter
+from heldout.pipeline.summary import closing_words
 
 # With any of these, Snakemake's own output is what was asked for.
 _NOT_A_RUN = (
@@ -21,12 +16,11 @@ _NOT_A_RUN = (
     *("list_rules", "list_target_rules", "list_changes", "unlock", "report", "touch", "verbose"),
     *("delete_all_output", "printshellcmds", "logger"),
 )
-_NO_LIMIT = 100_000  # jobs a second in profiles/default, which has no way to say "none"
 
 
 def main(arguments: Namespace) -> int:
     flags = _with_slurm_profile(arguments.flags)
-    given = cli.get_argument_parser().parse_args(flags)
+    given = adapter.parse_flags(flags)
     for path in given.configfile or []:
         read_yaml(Path(path))  # Snakemake reads it first, and explains less
     extra = ["--snakefile", str(given.snakefile or _own_snakefile() or heldout.RULES)]
@@ -39,19 +33,11 @@ def main(arguments: Namespace) -> int:
         extra += ["--logger", "heldout"]
         os.environ[QUIET_VARIABLE] = "1"
     end = flags.index("--") if "--" in flags else len(flags)
-    try:
-        parser, settings = _parse(flags[:end] + extra + flags[end:])
-        if settings.max_jobs_per_timespan.max_jobs >= _NO_LIMIT:
-            # Any limit starts a timer with each job, and the last holds up the exit for a second.
-            settings.max_jobs_per_timespan = None
-        succeeded = cli.args_to_api(settings, parser)
-    except Exception as error:
-        print_exception(error)
-        return 1
+    succeeded = adapter.run_snakemake(flags[:end] + extra + flags[end:])
     whole = not (given.targets or given.until or given.omit_from)
-    if succeeded and quiet and whole and session.opened:
-        summary = Path(given.directory or "", session.opened[-1].summary)
-        print(f"\n{read_json_if_whole(summary).get('text', '')}")
+    if succeeded and quiet and whole and adapter.opened:
+        with contextlib.chdir(given.directory or "."):
+            print(f"\n{closing_words(adapter.opened[-1])}")
     return int(not succeeded)
 
 
@@ -64,17 +50,6 @@ def _with_slurm_profile(flags: list[str]) -> list[str]:
     ]
     pairs = zip(["", *words], words, strict=False)
     return [profile if pair == ("--profile", "slurm") else pair[1] for pair in pairs]
-
-
-def _parse(flags: list[str]) -> tuple[ArgumentParser, Namespace]:
-    """Without Snakemake's line on which profiles it uses."""
-    messages = io.StringIO()
-    try:
-        with contextlib.redirect_stderr(messages):
-            return cli.parse_args(flags)
-    finally:
-        lines = messages.getvalue().splitlines(keepends=True)
-        sys.stderr.writelines(line for line in lines if not line.startswith("Using "))
 
 
 def _own_snakefile() -> Path | None:

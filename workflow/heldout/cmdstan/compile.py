@@ -10,8 +10,9 @@ from typing import Any
 
 from heldout.cmdstan.toolchain import Toolchain, cache_folder
 from heldout.core.errors import HeldoutError
-from heldout.core.files import digest, replacing
-from heldout.refit.runner import PARTIAL_PREFIX, Scratch
+from heldout.core.files import digest, file_digest, replacing, write_text
+from heldout.core.scratch import Scratch
+from heldout.core.sealed import PARTIAL_PREFIX, discarded
 
 _HEADER = "stan/model/model_header.hpp"
 # Do the headers' own templates once. A copied cache has new file times, and must still work.
@@ -40,7 +41,20 @@ def compile_program(toolchain: Toolchain, program: str) -> Path:
             objects = [code, _main_object(toolchain), *toolchain.libraries]
             _run(toolchain, [*toolchain.link, *objects, "-o", target], scratch)
 
-    return _once(executable_path(toolchain, program), build)
+    path = executable_path(toolchain, program)
+    checksum = path.with_name("sha256")
+    if path.exists() and checksum.exists() and checksum.read_bytes() != _sha256(path):
+        discarded.append(str(path))
+        checksum.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
+    if not (path.exists() and checksum.exists()):
+        checksum.unlink(missing_ok=True)
+        write_text(checksum, _sha256(_once(path, build)).decode())
+    return path
+
+
+def _sha256(path: Path) -> bytes:
+    return (file_digest(path) or "").encode()
 
 
 def _compile_command(toolchain: Toolchain, scratch: str) -> list[str]:

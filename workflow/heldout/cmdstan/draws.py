@@ -6,13 +6,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import stanio
 
 from heldout.core.errors import HeldoutError
-from heldout.core.files import read_json, replacing, write_json
 
 POSITIONS = "unconstrained__"  # a variable of our own; Stan allows users no such name
 
@@ -69,6 +67,7 @@ class Draws:
     columns: list[str]
     values: np.ndarray  # (columns, chains, draws)
     seconds_per_iteration: float
+    messages: str = ""  # what Stan complained of while it sampled
 
     @cached_property
     def spans(self) -> dict[str, slice]:
@@ -96,17 +95,6 @@ class Draws:
         names = [column for span in spans for column in self.columns[span]]
         flat = self.values.reshape(len(self.columns), -1)
         return names, np.concatenate([flat[span][:, draws] for span in spans]).T
-
-    def save(self, folder: Path) -> None:
-        with replacing(folder / "values.npy") as partial, partial.open("wb") as stream:
-            np.save(stream, self.values)
-        facts = {"columns": self.columns, "seconds_per_iteration": self.seconds_per_iteration}
-        write_json(folder / "columns.json", facts)
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        values = np.asarray(np.load(folder / "values.npy", mmap_mode="r"))
-        return cls(values=values, **read_json(folder / "columns.json"))
 
 
 def read_chains(paths: Sequence[str], diagnostic_paths: Sequence[str] = ()) -> Draws:

@@ -1,6 +1,5 @@
 """Evaluate the fold program at given draws, on the user's data or on changed data."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from heldout.cmdstan.draws import StanCsv, read_stan_csv
+from heldout.cmdstan.process import call, cut_short
+from heldout.core.files import to_json
 from heldout.language.roles import Roles, control_data, ordering_data
-from heldout.refit.runner import RunError, call, scratch_root
 
 
 def fold_data(data: Mapping[str, Any], roles: Roles) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def fold_data(data: Mapping[str, Any], roles: Roles) -> dict[str, Any]:
 
 def json_members(values: Mapping[str, Any]) -> str:
     """A JSON object without its braces, so that parts can be joined."""
-    return json.dumps(values, separators=(",", ":"), default=lambda array: array.tolist())[1:-1]
+    return to_json(values, separators=(",", ":"))[1:-1]
 
 
 class Evaluator:
@@ -45,29 +45,30 @@ class Evaluator:
     def run(
         self, method: Sequence[str], changes: Mapping[str, Any], *more: str, strict: bool = True
     ) -> StanCsv | None:
-        """CmdStan's output, or None if the program rejects the data or the draws."""
+        """CmdStan's output, or None if the program rejects the data or the draws.
+
+        A file among the arguments is named as seen from the scratch folder.
+        """
         members = self.members | {key: json_members({key: value}) for key, value in changes.items()}
         data, output = Path(self.scratch, "data.json"), Path(self.scratch, "output.csv")
         data.write_text("{" + ",".join(members.values()) + "}")
         output.unlink(missing_ok=True)
-        arguments = [*method, "data", f"file={data}", "random", f"seed={self.seed}"]
-        arguments += ["output", f"file={output}", "sig_figs=17", "refresh=0", *more]
+        arguments = [*method, "data", f"file={data.name}", "random", f"seed={self.seed}"]
+        arguments += ["output", f"file={output.name}", "sig_figs=17", "refresh=0", *more]
         code, console = call(self.executable, arguments, self.scratch)
         self.console = console.decode(errors="replace")
         self.calls += 1
-        if code == -9:
-            raise RunError("CmdStan was killed, perhaps for lack of memory.")
         if code and (strict or not output.exists()):
             return None
         try:
             return read_stan_csv(output)
         except ValueError:
-            raise _cut_short() from None
+            raise cut_short() from None
 
     def _each_draw(self, method: Sequence[str], changes: Mapping[str, Any]) -> np.ndarray | None:
         csv = self.run(method, changes)
         if csv is not None and len(csv.values) != len(self.draws):
-            raise _cut_short()
+            raise cut_short()
         return None if csv is None else csv.values
 
     def holding(
@@ -84,7 +85,7 @@ class Evaluator:
         shown = ordering_data(prefix, entries, []) | control_data(
             prefix, (0, 0, 0, 0, 0, len(entries), 0, 0)
         )
-        method = ["generate_quantities", f"fitted_params={self.scratch}/draws.csv"]
+        method = ["generate_quantities", "fitted_params=draws.csv"]
         values = self._each_draw(method, {**shown, **changes})
         if values is None:
             return np.full((len(self.draws), len(entries)), np.nan)
@@ -92,11 +93,7 @@ class Evaluator:
 
     def log_prob(self, changes: Mapping[str, Any], jacobian: bool) -> np.ndarray | None:
         """(draws, 1 + unconstrained parameters): the target, then its gradient."""
-        method = [
-            "log_prob",
-            f"constrained_params={self.scratch}/draws.csv",
-            f"jacobian={int(jacobian)}",
-        ]
+        method = ["log_prob", "constrained_params=draws.csv", f"jacobian={int(jacobian)}"]
         return self._each_draw(method, {**self.holding([]), **changes})
 
     def target(self, changes: Mapping[str, Any]) -> np.ndarray:
@@ -104,7 +101,3 @@ class Evaluator:
         constants = {f"{self.roles.prefix}with_constants": 1}
         values = self.log_prob({**changes, **constants}, jacobian=False)
         return np.full(len(self.draws), np.nan) if values is None else values[:, 0]
-
-
-def _cut_short() -> RunError:
-    return RunError(f"CmdStan's output is cut short. Is the disk of {scratch_root()} full?")

@@ -1,5 +1,7 @@
 """What stanc says of a program."""
 
+import hashlib
+import io
 import json
 import re
 import subprocess
@@ -7,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heldout.core.errors import HeldoutError
+from heldout.core.files import file_digest, require_unchanged
 
 _FORMAT = ["--auto-format", "--canonicalize=includes,braces,strip-comments"]
 _OLD_ARRAYS = re.compile(r"old array syntax|brackets after (a )?(variable|type)")
@@ -15,7 +18,7 @@ _OLD_ARRAYS = re.compile(r"old array syntax|brackets after (a )?(variable|type)"
 @dataclass(frozen=True)
 class ProgramText:
     text: str  # formatted, without comments, with its includes in place
-    includes: list[str]
+    files: dict[str, str]  # the sha256 of the program and of each include, as they were parsed
     distributions: list[str]  # the built-in ones that it uses, with their suffixes
 
 
@@ -33,7 +36,8 @@ def read_source(stanc: Path, path: Path) -> ProgramText:
     if not path.is_file():
         raise HeldoutError(f"there is no Stan program at {path}. Paths are relative to the config.")
     # Stan code is ASCII outside comments and strings, so other bytes only need to survive.
-    text = path.read_text(encoding="utf-8-sig", errors="replace").encode()
+    content = path.read_bytes()
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace").read().encode()
     common = ["--include-paths=.", f"--filename-in-msg={path}"]
     info, error = _stanc(stanc, [*common, "--info"], text, path.parent)
     if error:
@@ -44,12 +48,16 @@ def read_source(stanc: Path, path: Path) -> ProgramText:
         raise HeldoutError(
             f"stanc rejects {path}:\n{error}{hint * bool(_OLD_ARRAYS.search(error))}"
         )
+    facts = json.loads(info)
+    # stanc reads the includes itself, so they are digested before it does and checked after.
+    includes = (str(path.parent / name) for name in facts["included_files"])
+    files = {include: file_digest(include) or "" for include in includes}
     formatted, _ = _stanc(stanc, [*common, *_FORMAT, "--max-line-length=100000"], text, path.parent)
     # stanc leaves a blank line for a comment, which must not count as an edit.
     formatted = "".join(f"{line}\n" for line in formatted.split("\n") if line.strip()) + "\n"
-    facts = json.loads(info)
-    includes = [str(path.parent / name) for name in facts["included_files"]]
-    return ProgramText(formatted, includes, facts["distributions"])
+    require_unchanged(files)
+    files[str(path)] = hashlib.sha256(content).hexdigest()
+    return ProgramText(formatted, files, facts["distributions"])
 
 
 def rejection(stanc: Path, program: str) -> str:

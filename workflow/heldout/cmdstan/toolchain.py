@@ -6,14 +6,12 @@ import shlex
 import shutil
 import subprocess
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import platformdirs
 
 from heldout.core.errors import HeldoutError
-from heldout.core.files import read_json, write_json
 
 PINNED_VERSION = "2.39.0"
 # Clang builds a Stan program in under half of GCC's time. On macOS, CmdStan brings its own.
@@ -65,13 +63,6 @@ class Toolchain:
     def is_current(self) -> bool:
         home = cmdstan_home()
         return self.home == str(home) and self.version == cmdstan_version(home)
-
-    def save(self, path: Path) -> None:
-        write_json(path, asdict(self))
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        return cls(**read_json(path))
 
 
 def ensure_toolchain() -> Toolchain:

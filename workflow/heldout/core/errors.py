@@ -1,6 +1,10 @@
 """The one exception that users see."""
 
-from collections.abc import Iterable
+from __future__ import annotations
+
+TYPE_CHECKING = False  # every refit job imports this, and `typing` would double its start
+if TYPE_CHECKING:
+    from collections.abc import Iterable
 
 
 class HeldoutError(ValueError):

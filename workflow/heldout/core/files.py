@@ -3,23 +3,28 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
-from heldout.refit.runner import partial_name
+from heldout.core.errors import HeldoutError
+from heldout.core.sealed import partial_name
 
 
 def _plain(value: Any) -> Any:
-    """What JSON can hold of a NumPy array, or of a date that YAML has read."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    return vars(value) if is_dataclass(value) else value.tolist()
+
+
+def to_json(value: Any, **options: Any) -> str:
+    """Of plain values, records and NumPy arrays."""
+    return json.dumps(value, default=_plain, **options)
 
 
 def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_plain).encode()).hexdigest()[
-        :16
-    ]
+    """Stored draws are named by this, so it must never change."""
+    return hashlib.sha256(to_json(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def file_digest(path: str | Path) -> str | None:
@@ -30,34 +35,31 @@ def file_digest(path: str | Path) -> str | None:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def require_unchanged(digests: Mapping[str, str]) -> None:
+    for path, sha256 in digests.items():
+        if (file_digest(path) or "") != sha256:
+            raise HeldoutError(f"{path} changed while it was in use. Run the same command again.")
+
+
+@contextmanager
+def partial_file(path: Path) -> Iterator[Path]:
+    """A path beside `path` to write to, which is removed unless it has been moved."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = Path(partial_name(path))
+    try:
+        yield partial
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` only if the writing succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = Path(partial_name(str(path)))
-    try:
+    with partial_file(path) as partial:
         yield partial
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
-
-
-def write_json(path: Path, value: Any, indent: int | None = None) -> None:
-    write_text(path, json.dumps(value, indent=indent, default=_plain))
-
-
-def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
-
-
-def read_json_if_whole(path: Path) -> dict[str, Any]:
-    """Empty if the file is missing or damaged."""
-    try:
-        return read_json(path)
-    except (FileNotFoundError, ValueError):
-        return {}

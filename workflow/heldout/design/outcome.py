@@ -11,26 +11,24 @@ from heldout.core.files import digest
 from heldout.data.binding import Bound
 from heldout.data.expressions import evaluate, log_jacobian, rowwise_columns
 from heldout.data.table import Table
+from heldout.design.plan import Outcome, Plan
 
 
-def describe_outcome(response: Sequence[str], bound: Bound, table: Table) -> dict[str, Any]:
-    """`values` by name, on the criteria's scale; `expression`; a `log_jacobian` by variable.
-
-    The scale is the column's own if the response is a one-to-one function of one column.
-    """
+def describe_outcome(response: Sequence[str], bound: Bound, table: Table) -> Outcome:
+    """The scale is the column's own if the response is a one-to-one function of one column."""
     values: dict[str, Any] = {}
     jacobians, expressions = {}, []
     for variable in response:
         y = np.asarray(bound.values[variable])
         texts = bound.expressions.get(variable)
         if not texts:
-            values[variable] = y.ravel(order="F")
+            values[variable] = y.ravel(order="F").tolist()
             expressions.append(variable)
             continue
         slopes = []
         for text in texts:
             name, column, slope = _on_own_scale(text, table, y.dtype.kind == "i")
-            values[name] = column
+            values[name] = column.tolist()
             slopes.append(slope)
         expressions += texts
         stacked = np.column_stack(slopes)
@@ -40,7 +38,7 @@ def describe_outcome(response: Sequence[str], bound: Bound, table: Table) -> dic
                 if stacked.T.shape == y.shape != stacked.shape
                 else stacked.reshape(y.shape)
             )
-    return {"values": values, "expression": ", ".join(expressions), "log_jacobian": jacobians}
+    return Outcome(values, ", ".join(expressions), jacobians)
 
 
 def _on_own_scale(text: str, table: Table, integer: bool) -> tuple[str, Any, np.ndarray]:
@@ -59,7 +57,7 @@ def _on_own_scale(text: str, table: Table, integer: bool) -> tuple[str, Any, np.
     return text, result, no_slope
 
 
-def column_digests(table: Table) -> dict[str, list[str]]:
+def column_digests(table: Table) -> dict[str, tuple[str, str]]:
     """Of each column as it stands and sorted, by which two tables show a different row order."""
     digests = {}
     for name, column in table.columns.items():
@@ -67,7 +65,7 @@ def column_digests(table: Table) -> dict[str, list[str]]:
         texts = [
             f"{cell:.7g}" if isinstance(cell, float) else str(cell) for cell in column.tolist()
         ]
-        digests[name] = [digest(texts), digest(sorted(texts))]
+        digests[name] = digest(texts), digest(sorted(texts))
     return digests
 
 
@@ -86,30 +84,28 @@ def same_values(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
     return all(any(same(a, b) for b in theirs) for a in ours)
 
 
-def require_same_outcome(
-    outcomes: Mapping[str, Mapping[str, Any]], rows: Mapping[str, list[int]]
-) -> None:
-    (first, reference), *others = outcomes.items()
-    for name, outcome in others:
-        pair = f"Models '{first}' and '{name}'"
-        if odd := sorted(set(rows[first]) ^ set(rows[name])):
+def require_same_outcome(plans: Sequence[Plan]) -> None:
+    first, *others = plans
+    for other in others:
+        pair = f"Models '{first.name}' and '{other.name}'"
+        if odd := sorted(set(first.rows.numbers) ^ set(other.rows.numbers)):
             raise HeldoutError(
                 f"{pair} do not have the same rows: only one has rows {listing(odd)}. Models are "
                 "compared on the same rows or not at all; give them one table."
             )
-        if not same_values(reference["values"], outcome["values"]):
+        if not same_values(first.outcome.values, other.outcome.values):
             raise HeldoutError(
-                f"{pair} do not predict the same outcome: `{listing(reference['values'])}` and "
-                f"`{listing(outcome['values'])}` differ row by row. Give them one table, in one "
+                f"{pair} do not predict the same outcome: `{listing(first.outcome.values)}` and "
+                f"`{listing(other.outcome.values)}` differ row by row. Give them one table, in one "
                 "order. To compare scales, derive each response from one column in `inputs`, as "
                 "in `y: log(weight)`."
             )
     # Equal outcomes can hide rows that trade places, as in two files sorted by a 0/1 response.
-    for (first, ours), (name, theirs) in combinations(outcomes.items(), 2):
-        for column, (in_order, sorted_) in ours["table"].items():
-            other = theirs["table"].get(column)
-            if other and other[1] == sorted_ and other[0] != in_order:
+    for first, other in combinations(plans, 2):
+        for column, (in_order, sorted_) in first.column_digests.items():
+            theirs = other.column_digests.get(column)
+            if theirs and theirs[1] == sorted_ and theirs[0] != in_order:
                 raise HeldoutError(
-                    f"Models '{first}' and '{name}' do not have the same rows: their tables hold "
-                    f"the column '{column}' in different orders. Give them one table."
+                    f"Models '{first.name}' and '{other.name}' do not have the same rows: their "
+                    f"tables hold the column '{column}' in different orders. Give them one table."
                 )

@@ -1,9 +1,11 @@
-"""Cut the response into points: the pieces of which each `log_lik` entry should predict one."""
+"""Cut the response into points: each entry of `log_lik` should predict one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+
+from heldout.design.plan import Rows
 
 Response = dict[str, np.ndarray]
 
@@ -47,13 +49,11 @@ def row_axis(shape: tuple[int, ...], rows: int) -> int:
     return shape.index(rows) if rows in shape else 0
 
 
-def cut_into_points(
-    response: Response, entries: int, row_numbers: Sequence[int], units: Sequence[str] | None
-) -> Points:
-    count = len(row_numbers)
+def cut_into_points(response: Response, entries: int, table_rows: Rows) -> Points:
+    count, row_numbers, units = len(table_rows), table_rows.numbers, table_rows.units
     axes = {name: row_axis(y.shape, count) for name, y in response.items()}
     row_of = {name: np.indices(y.shape)[axes[name]] for name, y in response.items()}
-    if units is not None:
+    if units:
         labels = sorted_labels(units)
         position = {label: point for point, label in enumerate(labels)}
         point_of_row = np.array([position[unit] for unit in units])

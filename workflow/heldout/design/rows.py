@@ -1,25 +1,21 @@
-"""What the table says of each row beside the Stan data: its group, stratum, time or censoring."""
+"""Read each row's group, stratum, time and censoring from the table."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
+from heldout.config.settings import CrossValidation, Model
 from heldout.core.errors import HeldoutError
 from heldout.data.expressions import evaluate, used_columns
 from heldout.data.table import Table
+from heldout.design.plan import Rows
 from heldout.design.points import row_axis
 
 
-def design_columns(
-    request: Mapping[str, Any], table: Table, model: Mapping[str, Any] | None = None
-) -> set[str]:
-    model, cv = model or request["model"], request["cv"]
-    named = {f"cv.{key}": cv.get(key) for key in ("by", "stratify", "order_by")} | {
-        "units": model["units"]
-    }
-    found = used_columns(model["censored"], table) if model["censored"] else set()
-    for key, name in named.items():
+def design_columns(model: Model, cv: CrossValidation, table: Table) -> set[str]:
+    named = {"cv.by": cv.by, "cv.stratify": cv.stratify, "cv.order_by": cv.order_by}
+    found = used_columns(model.censored, table) if model.censored else set()
+    for key, name in (named | {"units": model.units}).items():
         try:
             found |= {table.header(name)} if name else set()
         except HeldoutError as error:
@@ -28,32 +24,32 @@ def design_columns(
 
 
 def describe_rows(
-    request: Mapping[str, Any],
+    model: Model,
+    cv: CrossValidation,
     table: Table,
     response: Mapping[str, np.ndarray],
     entries: int | None,
-) -> dict[str, list[Any]]:
-    model, cv = request["model"], request["cv"]
-    design_columns(request, table)
+) -> Rows:
+    design_columns(model, cv, table)
     shape = next(iter(response.values())).shape
     count = shape[row_axis(shape, len(table.rows) or entries or 0)]
-    design = {"number": table.rows.tolist() if count == len(table.rows) else [*range(1, count + 1)]}
-    for key, name in (
-        ("by", cv.get("by")),
-        ("stratify", cv.get("stratify")),
-        ("units", model["units"]),
-    ):
-        if name:
-            design[key] = table.labels(name)
-    if cv.get("order_by"):
+    times = []
+    if cv.order_by:
         from heldout.data.dates import time_order
 
-        design["time"] = time_order(table, cv["order_by"]).tolist()
-    if model["censored"]:
-        design["censored"] = (evaluate(model["censored"], table) != 0).tolist()
-    for key, values in design.items():
-        if len(values) != count:
+        times = time_order(table, cv.order_by).tolist()
+    rows = Rows(
+        numbers=table.rows.tolist() if count == len(table.rows) else [*range(1, count + 1)],
+        groups=table.labels(cv.by) if cv.by else [],
+        strata=table.labels(cv.stratify) if cv.stratify else [],
+        units=table.labels(model.units) if model.units else [],
+        times=times,
+        censored=(evaluate(model.censored, table) != 0).tolist() if model.censored else [],
+    )
+    keys = ("", "by", "stratify", "units", "order_by", "censored")
+    for key, values in zip(keys, vars(rows).values(), strict=True):
+        if values and len(values) != count:
             raise HeldoutError(
                 f"`{key}` has {len(values)} values, but the response has {count} rows."
             )
-    return design
+    return rows

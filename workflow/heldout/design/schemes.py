@@ -5,21 +5,25 @@ that has seen some entries to one that has not; the log ratio of the two normali
 the score of those entries. A *unit*, one row of the results, is one path or several in a row.
 """
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from heldout.results.records import Task
+from heldout.config.settings import CrossValidation
+from heldout.core.errors import HeldoutError
+from heldout.design.plan import Rows
+from heldout.design.task import Task
 
 Span = tuple[int, int]
 NOTHING: Span = (0, 0)
 
 
 class Posterior(NamedTuple):
-    """A posterior: the entries of `out` are held out, those of `part` only by `weight`."""
+    """The entries of `out` are held out, those of `part` only by `weight`."""
 
     out: Span
     part: Span = NOTHING
@@ -48,13 +52,62 @@ class Unit:
 
 
 @dataclass(frozen=True)
-class Scheme:
-    name: str
-    order: np.ndarray  # entries
-    paths: list[BridgePath]
-    units: list[Unit]
-    # False if the full fit weights its points, so that restoring one does not lead back to it.
-    anchored: bool = True
+class ScoredPoints:
+    """The points that have an entry of log_lik, in the table's order."""
+
+    rows: Sequence[Sequence[int]]
+    labels: Sequence[int | str]
+    entries: Sequence[int]
+
+    def values(self, by_row: Sequence[Any], what: str) -> list[Any]:
+        """Each point's value, which all its rows must share."""
+        for label, own in zip(self.labels, self.rows, strict=True):
+            if len({by_row[row] for row in own}) > 1:
+                raise HeldoutError(
+                    f"the log_lik entry of '{label}' covers rows that differ in {what}."
+                )
+        return [by_row[own[0]] for own in self.rows]
+
+
+# The points' order, then the paths and units over spans of that order.
+Split = tuple[list[int], list[BridgePath], list[Unit]]
+
+
+class Scheme(ABC):
+    """One way to split points into folds. `splitting` holds the four that a config can name."""
+
+    forecasts: ClassVar[bool] = False  # each fold holds out all later points
+    whole_groups: ClassVar[bool] = False  # a fold must hold out every row of its group
+    interleaved: ClassVar[bool] = False  # the units that share a fold are not neighbours
+
+    def __init__(
+        self,
+        cv: CrossValidation,
+        seed: int,
+        rows: Rows,
+        points: ScoredPoints,
+        anchored: bool = True,
+    ) -> None:
+        """Unless `anchored`, the fit weights its points, so restoring one does not lead to it."""
+        if (count := len(points.entries)) < 2:
+            raise HeldoutError(f"cross-validation needs two points or more, and there are {count}.")
+        self.cv, self.seed, self.anchored = cv, seed, anchored
+        order, self.paths, self.units = self._split(rows, points)
+        self.order: np.ndarray = np.asarray(points.entries)[order]
+
+    @abstractmethod
+    def _split(self, rows: Rows, points: ScoredPoints) -> Split: ...
+
+    @abstractmethod
+    def _describe(self, point: str) -> str:
+        """What is predicted, given the word for a point."""
+
+    def task(self, units: str | None) -> Task:
+        """`units` is the column that names the points, if they are not rows."""
+        cv = self.cv
+        unit = "forecast" if self.forecasts else "group" if units or self.whole_groups else "row"
+        lags = cv.horizon - 1 if self.forecasts else None
+        return Task(cv.scheme, cv.refit, self._describe(units or "row"), unit, lags)
 
     def entries(self, span: Span) -> np.ndarray:
         return self.order[span[0] : span[1]]
@@ -62,15 +115,18 @@ class Scheme:
     def posterior(self, path: BridgePath, weight: float) -> Posterior:
         if weight == 1:
             return Posterior(path.out)
-        if (
-            weight == 0
-            and self.anchored
-            and path.scored[0] == path.out[0]
-            and (self.name == "future" or path.scored == path.out)
-        ):
+        leads = path.scored == path.out or (self.forecasts and path.scored[0] == path.out[0])
+        if weight == 0 and self.anchored and leads:
             rest = (path.scored[1], path.out[1])
             return Posterior(rest) if rest[0] < rest[1] else FULL
         return Posterior(path.out, path.scored, weight)
+
+    def first_posteriors(self, units: Iterable[int]) -> list[Posterior]:
+        """The posteriors that these units need, whatever their draws turn out to be."""
+        paths = [self.paths[p] for u in units for p in self.units[u].paths]
+        weights = (1, 0) if self.forecasts else (1,)
+        needed = dict.fromkeys(self.posterior(path, w) for path in paths for w in weights)
+        return [posterior for posterior in needed if posterior != FULL]
 
     @cached_property
     def folds(self) -> list[Span]:
@@ -80,9 +136,7 @@ class Scheme:
     @cached_property
     def _watched(self) -> dict[Posterior, Span]:
         needs = [(Posterior(unit.out), unit.scored) for unit in self.units]
-        needs += [
-            (self.posterior(path, weight), path.scored) for path in self.paths for weight in (0, 1)
-        ]
+        needs += [(self.posterior(path, w), path.scored) for path in self.paths for w in (0, 1)]
         spans = {FULL: (0, len(self.order))}
         for posterior, (start, stop) in needs:
             known = spans.get(posterior, (start, stop))
@@ -90,29 +144,5 @@ class Scheme:
         return spans
 
     def watched(self, posterior: Posterior) -> Span:
-        """The entries whose log_lik a run of this state reports."""
+        """The entries whose log_lik a run of this posterior reports."""
         return self._watched.get(posterior, posterior.part)
-
-
-def describe_task(cv: Mapping[str, Any], units: str | None) -> Task:
-    point = units or "row"
-    unit, lags = "group" if units else "row", None
-    if cv["scheme"] == "loo":
-        description = f"predicting each {point} from all the others"
-    elif cv["scheme"] == "kfold":
-        strata = f", stratified by {cv['stratify']}" if cv.get("stratify") else ""
-        others = f"the other {cv['k'] - 1} of {cv['k']} random folds"
-        description = f"predicting each {point} from {others}{strata}"
-    elif cv["scheme"] == "group":
-        unit = "group"
-        description = f"predicting all the rows of a new {cv['by']} together, from the other groups"
-    else:
-        unit, lags = "forecast", cv["horizon"] - 1
-        ahead = "the next point" if lags == 0 else f"the next {cv['horizon']} points together"
-        order = f"in order of {cv['order_by']}" if cv.get("order_by") else "in the table's order"
-        description = (
-            f"forecasting {ahead} from all earlier ones, {order}, after the first {cv['min_train']}"
-        )
-    return Task(
-        scheme=cv["scheme"], refit=cv["refit"], description=description, unit=unit, lags=lags
-    )

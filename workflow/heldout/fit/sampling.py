@@ -1,9 +1,8 @@
-"""The full fit: the user's own program, through cmdstanpy, or their own CSV files."""
+"""The full fit: the user's own program, or their own CSV files."""
 
-import logging
-import os
-import tempfile
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,68 +10,93 @@ import numpy as np
 
 from heldout.cmdstan.draws import Draws, read_chains
 from heldout.cmdstan.messages import quote
+from heldout.cmdstan.process import call
+from heldout.config.settings import Sampler
 from heldout.core.errors import HeldoutError
-from heldout.core.files import read_json
+from heldout.core.files import require_unchanged, to_json
+from heldout.core.scratch import Scratch
 from heldout.criteria.controls import MAX_CONTROL_PARAMETERS
+from heldout.design.plan import Plan
 from heldout.language import syntax
 from heldout.language.parser import parse_program
 from heldout.language.values import declared_size
-from heldout.refit.runner import Scratch, scratch_root
 
 
-def sample_posterior(
-    executable: str, program: str, data: Path, seed: int, sampler: Mapping[str, Any], threads: int
-) -> tuple[Draws, str]:
-    """The draws, and what Stan said about them."""
+def sample_posterior(plan: Plan, data: Mapping[str, Any], executable: str, threads: int) -> Draws:
+    """The draws that `cmdstanpy.CmdStanModel.sample` gives with the same settings and seed.
+
+    cmdstanpy itself would hold all that a program prints in memory.
+    """
+    sampler = plan.request.model.sampler
+    chains = range(1, sampler.chains + 1)
+    keep_positions = _has_few_parameters(plan.user_program, data)
     with Scratch() as scratch:
-        tempfile.tempdir = scratch  # cmdstanpy makes a folder there as it is imported
-        import cmdstanpy
+        Path(scratch, "data.json").write_text(to_json(data))
+        shared = [
+            *_method(sampler),
+            "data",
+            "file=data.json",
+            "random",
+            f"seed={plan.request.seed}",
+        ]
+        if isinstance(sampler.inits, dict):
+            Path(scratch, "inits.json").write_text(to_json(sampler.inits))
+            shared.append("init=inits.json")
+        elif sampler.inits is not None:
+            shared.append(f"init={sampler.inits}")
 
-        cmdstanpy.utils.get_logger().setLevel(logging.INFO)
-        settings = {key: value for key, value in sampler.items() if value is not None}
-        if not settings["adapt_engaged"]:
-            del settings["adapt_delta"]
-        settings["parallel_chains"] = min(threads, settings.get("parallel_chains", threads))
-        failure = None
+        def run(chain: int) -> tuple[int, bytes]:
+            # All digits, since the draws are read back as initial values.
+            output = [f"id={chain}", "output", f"file={chain}.csv", "sig_figs=17"]
+            output += [f"diagnostic_file=positions{chain}.csv"] * keep_positions
+            return call(executable, shared + output, scratch)
+
+        pool = ThreadPoolExecutor(min(threads, sampler.chains_at_once))
         try:
-            fit = cmdstanpy.CmdStanModel(exe_file=executable).sample(
-                data=os.fspath(data),
-                seed=seed,
-                output_dir=scratch,
-                sig_figs=17,  # the draws are read back as initial values
-                show_progress=False,
-                save_diagnostics=_has_few_parameters(program, data),
-                **settings,
+            codes, consoles = zip(*pool.map(run, chains), strict=True)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        print(console := b"".join(consoles).decode(errors="replace"))
+        messages = quote(console, plan.user_program)
+        if any(codes):
+            raise HeldoutError(
+                f"the sampler failed.{messages or ' ' + console[-600:]}\nCheck the data against "
+                "the declarations, the parameters' bounds and the priors, or set "
+                "`sampler: {inits: ...}`."
             )
-        except (RuntimeError, ValueError) as error:
-            failure = str(error).partition("Command and output files")[0].strip()
-        console = "".join(
-            path.read_text(errors="replace") for path in sorted(Path(scratch).glob("*stdout*"))
-        )
-        print(console[-100_000:])
-        messages = quote(console, program)
-        if failure is not None:
-            fix = (
-                "Check the data against the declarations, the parameters' bounds and the priors, "
-                "or set `sampler: {inits: ...}`."
-                if messages
-                else f"Check the sampler settings, and the free space in {scratch_root()}."
-            )
-            raise HeldoutError(f"the sampler failed.{messages or ' ' + failure[:600]}\n{fix}")
-        return read_chains(fit.csv_files, fit.diagnostic_files or ()), messages
+        positions = [f"{scratch}/positions{chain}.csv" for chain in chains if keep_positions]
+        draws = read_chains([f"{scratch}/{chain}.csv" for chain in chains], positions)
+    return replace(draws, messages=messages)
 
 
-def _has_few_parameters(program: str, data: Path) -> bool:
+def _method(sampler: Sampler) -> list[str]:
+    def given(**settings: object) -> list[str]:
+        return [f"{name}={value}" for name, value in settings.items() if value is not None]
+
+    return [
+        "sample",
+        *given(
+            num_samples=sampler.iter_sampling, num_warmup=sampler.iter_warmup, thin=sampler.thin
+        ),
+        "adapt",
+        *given(engaged=int(sampler.adapt_engaged), delta=sampler.adapt_delta),
+        *given(init_buffer=sampler.adapt_init_phase, window=sampler.adapt_metric_window),
+        *given(term_buffer=sampler.adapt_step_size, algorithm="hmc", engine="nuts"),
+        *given(max_depth=sampler.max_treedepth, stepsize=sampler.step_size, metric=sampler.metric),
+    ]
+
+
+def _has_few_parameters(program: str, data: Mapping[str, Any]) -> bool:
     """Few enough for control variates, which want the unconstrained draws."""
-    values = read_json(data)
     declared = syntax.declarations(parse_program(program).parameters).values()
-    sizes = [declared_size(parameter, values) for parameter in declared]
+    sizes = [declared_size(parameter, data) for parameter in declared]
     return None not in sizes and 0 < sum(filter(None, sizes)) <= MAX_CONTROL_PARAMETERS
 
 
-def read_supplied(paths: list[str], program: syntax.Program) -> Draws:
+def read_supplied(plan: Plan) -> Draws:
     """A fit that the user made, with constraints restored where printing has rounded them."""
-    draws = read_chains(paths)
+    draws, program = read_chains(plan.fit_files), parse_program(plan.user_program)
+    require_unchanged({path: plan.sources[path] for path in plan.fit_files})
     for name, declared in syntax.declarations(program.parameters).items():
         if name not in draws.spans:
             continue

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+LARGEST_LOG_LIK = 1e10  # past this, dividing a term out of the target loses the rest to rounding
+
 
 @dataclass(frozen=True)
 class Roles:

@@ -1,98 +1,74 @@
-"""The one place that spells where things are kept.
+"""The one place that spells where a run's files are.
 
-Results and finished draws go under `results/`, logs under `logs/`. What only passes between rules
-goes under `.snakemake/`: it can be made again without sampling.
+Results and finished draws go under `results/`, and logs under `logs/`. What only passes between
+rules goes under `.snakemake/`, and can be made again without sampling.
 """
 
-import re
 from pathlib import Path
 
-SUMMARY_FILES = (
-    *("criteria.csv", "pointwise.csv", "predictions.csv", "observations.csv", "comparison.csv"),
-    *("comparison.md", "comparison.tex", "run.json", "report.html"),
+from heldout.core.names import folder
+from heldout.store.entries import Store
+from heldout.store.manifest import Manifest
+
+SCORE_FILES = ("criteria.csv", "pointwise.csv", "predictions.csv", "observations.csv")
+COMPARISON_FILES = ("comparison.csv", "comparison.md", "comparison.tex")
+SUMMARY_FILES = (*SCORE_FILES, *COMPARISON_FILES, "run.json", "report.html")
+POSTERIOR_FILE = "posterior.nc"
+PROJECT_STEPS = ("toolchain", "check", "first_answer", "criteria", "comparison", "report")
+MODEL_STEPS = (
+    *("stan_data", "compile_user", "compile_fold", "sample", "audit", "psis", "posterior"),
+    *("maximum_likelihood", "plan_folds", "refine"),
 )
 
 
-def folder(name: str) -> str:
-    """A folder name for any text, which cannot leave its parent or be read as a pattern.
+class StepPaths:
+    """What the steps of the project, or of one model, have in common."""
 
-    >>> folder("student-t"), folder("../a b")
-    ('student-t', '~2E.~2Fa b')
-    """
-    unsafe = r"^[.\- ]|[. ]$|[^\w.+\- ]"
-    return re.sub(unsafe, lambda found: "".join(f"~{b:02X}" for b in found[0].encode()), name)
+    def __init__(self, work: Path, logs: Path) -> None:
+        self.work, self.logs = work, logs
+        self.stamp, self.receipts, self.records = work / "asked", work / "steps", work / "records"
+
+    def receipt(self, step: str) -> Path:
+        return self.receipts / step
+
+    def log(self, step: str) -> Path:
+        return self.logs / f"{step}.log"
+
+    def record(self, name: str, key: str) -> Path:
+        return self.records / f"{name}-{key}"
 
 
-class Paths:
+class Paths(StepPaths):
     def __init__(self, results: str | Path = "results") -> None:
-        self.results = Path(results)
-        self.models = self.results / "models"
-        self.figures = self.results / "figures"
-        self.run = self.results / "run.json"
-        self.report = self.results / "report.html"
-        self.work = Path(".snakemake", "heldout", folder(str(results)))
-        self.logs = (
-            Path("logs") if self.results == Path("results") else Path("logs", self.work.name)
-        )
-        self.settings = self.work / "settings.json"
-        self.toolchain = self.work / "toolchain.json"
-        self.checked = self.work / "checked"
-        self.first_answer = self.work / "first_answer"
-        self.scored = self.work / "scored.json"
-        self.summary = self.work / "summary.json"
+        self.results, own = Path(results), folder(str(results))
+        logs = Path("logs") if self.results == Path("results") else Path("logs", own)
+        super().__init__(Path(".snakemake", "heldout", own), logs)
+        self.models, self.figures = self.results / "models", self.results / "figures"
+        self.run, self.report = self.results / "run.json", self.results / "report.html"
+        self.toolchain, self.summary = self.work / "toolchain", self.work / "summary"
+        self.scored = self.work / "scores"
+        # Snakemake empties a folder that is an output, so it is not given the user's.
+        self.drawn_figures = self.work / "figures"
         self.running = self.work / "running"
+        self.store = Store(self.results)
+        self.manifest = Manifest(self.results, self.work / "publishing")
 
     def model(self, model_folder: str) -> "ModelPaths":
         return ModelPaths(self, model_folder)
 
 
-class ModelPaths:
+class ModelPaths(StepPaths):
     def __init__(self, project: Paths, model_folder: str) -> None:
+        super().__init__(*(top / "models" / model_folder for top in (project.work, project.logs)))
         self.project = project
-        self.results = project.models / model_folder
-        self.posterior = self.results / "posterior.nc"
-        self.draws = self.results / "draws"
-        self.logs = project.logs / "models" / model_folder
-        self.work = work = project.work / "models" / model_folder
-        self.request = work / "request.json"
-        self.stamp = work / "stamp"
-        self.plan = work / "plan.json"
-        self.made_from = work / "made_from.json"
-        self.data = work / "data.json"
-        self.fit = work / "fit.json"
-        self.audit = work / "audit.json"
-        self.estimates = work / "estimates.json"
-        self.maximum = work / "maximum.json"
-        self.folds = work / "folds.json"
-        self.warm_start = work / "warm_start"
-        self.jobs = work / "jobs"
-        self.refined = work / "refined.json"
+        self.posterior = project.models / model_folder / POSTERIOR_FILE
+        self.jobs = self.work / "jobs"
 
-    def program(self, kind: str) -> Path:
-        """`kind` is "user" or "fold"."""
-        return self.work / f"{kind}.stan"
+    def job(self, number: object) -> Path:
+        return self.jobs / str(number)
 
-    def executable(self, kind: str) -> Path:
-        """A file that holds the path of the executable in the cache."""
-        return self.work / f"{kind}.executable"
+    def job_done(self, number: object) -> Path:
+        return self.jobs / f"{number}.done"
 
-    def key(self, stage: str) -> Path:
-        """A digest of all that a stage depends on: the stage is redone only when it changes."""
-        return self.work / f"{stage}.key"
-
-    def products(self, stage: str) -> list[Path]:
-        """What is stale once the stage's key has changed."""
-        return {
-            "fit": [self.fit],
-            "audit": [self.audit, self.estimates, self.maximum, self.posterior],
-            "folds": [self.folds, self.refined],
-        }.get(stage) or [self.executable(stage)]
-
-    def stored_fit(self, key: str) -> Path:
-        return self.draws / f"fit-{key}"
-
-    def stored_refits(self, key: str) -> Path:
-        return self.draws / f"refits-{key}"
-
-    def job_done(self, job: object) -> Path:
-        return self.work / "done" / str(job)
+    def job_log(self, number: object) -> Path:
+        return self.logs / "refit" / f"{number}.log"

@@ -1,10 +1,7 @@
 """From a model's slice of the config to its plan, Stan data and two programs, uncompiled."""
 
-import glob
-import math
-import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,151 +12,121 @@ from heldout.audit.naming import find_roles
 from heldout.audit.reading import Reading
 from heldout.cmdstan.stanc import ProgramText, read_source, rejection
 from heldout.cmdstan.toolchain import Toolchain
+from heldout.config.request import ModelRequest
+from heldout.config.settings import CrossValidation, Sampler
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
-from heldout.core.files import digest, file_digest
+from heldout.core.files import file_digest
 from heldout.data.binding import bind, input_columns, missing_rows
 from heldout.data.table import Table, read_table
+from heldout.design.keys import keys_for
 from heldout.design.outcome import column_digests, describe_outcome
+from heldout.design.plan import Keys, Plan
 from heldout.design.points import cut_into_points
 from heldout.design.rows import describe_rows, design_columns
-from heldout.design.schemes import Scheme
+from heldout.design.schemes import Scheme, ScoredPoints
 from heldout.design.splitting import build_scheme
 from heldout.language import syntax
-from heldout.language.flow import has_unordered_random_data
 from heldout.language.fold_program import derive_fold_program, outputs
 from heldout.language.parser import parse_program
 from heldout.language.values import declared_size
-from heldout.pipeline.plan import FIT_VERSION, REFIT_VERSION, Plan
-
-_NOT_IN_THE_DRAWS = ("refit", "folds_per_job", "mcse")
 
 
 @dataclass(frozen=True)
 class Prepared:
     plan: Plan
     data: dict[str, Any]
-    programs: dict[str, str]  # "user" and "fold"
     scheme: Scheme  # supposing that each cell of the response has an entry of log_lik
 
 
-def prepare(request: dict[str, Any], toolchain: Toolchain) -> Prepared:
-    model, cv = request["model"], request["cv"]
-    source = read_source(toolchain.stanc, Path(model["stan"]))
+def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prepared:
+    """`code` is a digest of heldout's own source."""
+    model, cv = request.model, request.cv
+    source = read_source(toolchain.stanc, Path(model.stan))
     program = parse_program(source.text)
     declared = syntax.declarations(program.data)
     roles = find_roles(model, program, source)
-    table = read_table(Path(model["data"]))
-    dropped, also_read = _incomplete_rows(request, toolchain, table)
+    table = read_table(Path(model.data))
+    dropped, sources = _incomplete_rows(request, toolchain, table)
+    sources |= source.files | {model.data: table.sha256}
     table = table.without(dropped) if dropped else table
     ones = [roles.weights] if roles.weights else []
-    bound = bind(declared, model["inputs"], table, Path(request["base"]), ones)
+    bound = bind(declared, model.inputs, table, Path(request.base), ones)
+    sources |= {str(path): sha256 for path, sha256 in bound.files.items()}
     response = {name: np.asarray(bound.values[name]) for name in roles.response}
     entries = declared_size(outputs(program)[roles.log_lik], bound.values)
-    design = describe_rows(request, table, response, entries)
-    _check_size(request["sampler"], entries or len(design["number"]))
-    points = cut_into_points(
-        response, entries or len(design["number"]), design["number"], design.get("units")
-    )
-    scheme = build_scheme(
-        cv, request["seed"], design, points.rows, points.labels, range(len(points))
-    )
+    rows = describe_rows(model, cv, table, response, entries)
+    _check_size(model.sampler, entries or len(rows))
+    points = cut_into_points(response, entries or len(rows), rows)
+    scored = ScoredPoints(points.rows, points.labels, range(len(points)))
+    scheme = build_scheme(cv, request.seed, rows, scored)
 
     reading = Reading(program, roles)
     check_program(reading, cv)
     check_order(reading, bound, table)
-    columns = input_columns(declared, model["inputs"], table)
-    check_predictors(request, roles, bound, table, columns, design)
+    columns = input_columns(declared, model.inputs, table)
+    check_predictors(model, roles, bound, table, columns, rows, scheme)
     fold, divides = _fold_program(reading, source, cv, toolchain)
 
-    fit_files = _fit_files(model["fit"] or [])
-    read = [model["stan"], *source.includes, model["data"], *map(str, bound.files), *also_read]
-    sources = {path: file_digest(path) for path in read + fit_files}
-    outcome = describe_outcome(roles.response, bound, table)
-    summaries = summary_inputs(roles, bound, table)
-    sampler = {key: value for key, value in request["sampler"].items() if key != "parallel_chains"}
-    supplied = [sources[path] for path in fit_files]
-    compiler = toolchain.compile[:1] if has_unordered_random_data(program) else []
-    fit = digest(
-        FIT_VERSION,
-        source.text,
-        bound.values,
-        sampler,
-        request["seed"],
-        toolchain.version,
-        supplied,
-        *compiler,
-    )
-    task = {key: value for key, value in cv.items() if key not in _NOT_IN_THE_DRAWS}
-    refits = digest(
-        REFIT_VERSION, fit, asdict(roles), scheme.order.tolist(), scheme.folds, task.get("horizon")
-    )
-    audit = digest(
-        request["version"], refits, task, design, outcome, summaries, model["trust_log_lik"], fold
-    )
-    keys = {
-        "user": digest(source.text, asdict(toolchain)),
-        "fold": digest(fold, asdict(toolchain)),
-        "fit": fit,
-        "refits": refits,
-        "audit": audit,
-        "folds": digest(audit, cv),
-    }
-    shown = columns | design_columns(request, table)
-    observations = {
-        name: table.columns[name].tolist()
-        for name in table.columns
-        if name in shown and len(table.columns[name]) == len(design["number"])
-    }
+    fit_files = _fit_files(request.fit_files)
+    shown = columns | design_columns(model, cv, table)
     plan = Plan(
-        request,
-        sources,
-        keys,
-        roles,
-        divides,
-        entries,
-        design,
-        sorted(dropped),
-        outcome | {"table": column_digests(table)},  # outside the keys: unused columns redo nothing
-        summaries,
-        observations,
-        fit_files,
+        request=request,
+        sources=sources | {path: file_digest(path) or "" for path in fit_files},
+        keys=Keys(),
+        user_program=source.text,
+        fold_program=fold,
+        roles=roles,
+        divides=divides,
+        entries=entries,
+        rows=rows,
+        dropped_rows=sorted(dropped),
+        outcome=describe_outcome(roles.response, bound, table),
+        column_digests=column_digests(table),
+        summary_inputs=summary_inputs(roles, bound, table),
+        observations={
+            name: column.tolist()
+            for name, column in table.columns.items()
+            if name in shown and len(column) == len(rows)
+        },
+        fit_files=fit_files,
     )
-    return Prepared(plan, bound.values, {"user": source.text, "fold": fold}, scheme)
+    keys = keys_for(plan, program, bound.values, scheme, toolchain, code)
+    return Prepared(replace(plan, keys=keys), bound.values, scheme)
 
 
 def _incomplete_rows(
-    request: Mapping[str, Any], toolchain: Toolchain, table: Table
-) -> tuple[set[int], list[str]]:
-    """The rows that lack a value for any model, and the files read to find them."""
+    request: ModelRequest, toolchain: Toolchain, table: Table
+) -> tuple[set[int], dict[str, str]]:
+    """The rows that lack a value for any model, and the digests of the files read to find them."""
     rows: set[int] = set()
-    files, tables, sources = [], {str(table.path): table}, {}
-    for model in request["drops_with"]:
+    files: dict[str, str] = {}
+    tables, sources = {request.model.data: table}, {}
+    for model in request.drops_with:
+        # Before they are read, since a file that is refused counts too.
+        files = {path: file_digest(path) or "" for path in (model.stan, model.data)} | files
         try:
-            if model["stan"] not in sources:
-                sources[model["stan"]] = read_source(toolchain.stanc, Path(model["stan"]))
-            if model["data"] not in tables:
-                tables[model["data"]] = read_table(Path(model["data"]))
-            source, own = sources[model["stan"]], tables[model["data"]]
-            files += [model["stan"], model["data"], *source.includes]
+            if model.stan not in sources:
+                sources[model.stan] = read_source(toolchain.stanc, Path(model.stan))
+            if model.data not in tables:
+                tables[model.data] = read_table(Path(model.data))
+            source, own = sources[model.stan], tables[model.data]
+            files |= source.files | {model.data: own.sha256}
             declared = syntax.declarations(parse_program(source.text).data)
-            columns = input_columns(declared, model["inputs"], own) | design_columns(
-                request, own, model
-            )
-            rows |= missing_rows(own, columns)
+            used = input_columns(declared, model.inputs, own)
+            rows |= missing_rows(own, used | design_columns(model, request.cv, own))
         except HeldoutError:
-            files += [model["stan"], model["data"]]  # that model's own job reports its fault
+            continue  # that model's own job reports its fault
     return rows, files
 
 
-def _check_size(sampler: Mapping[str, Any], points: int) -> None:
-    each = math.ceil(sampler["iter_sampling"] / sampler["thin"])
-    if each < limits.MIN_DRAWS_A_CHAIN:
+def _check_size(sampler: Sampler, points: int) -> None:
+    if sampler.draws_a_chain < limits.MIN_DRAWS_A_CHAIN:
         raise HeldoutError(
-            f"{each} draws a chain are too few; raise `iter_sampling` to "
+            f"{sampler.draws_a_chain} draws a chain are too few; raise `iter_sampling` to "
             f"{limits.MIN_DRAWS_A_CHAIN} or more."
         )
-    draws = sampler["chains"] * each
+    draws = sampler.chains * sampler.draws_a_chain
     if draws * points > limits.MAX_DRAWS_TIMES_POINTS:
         raise HeldoutError(
             f"{draws:,} draws × {points:,} points is past the limit of "
@@ -168,7 +135,7 @@ def _check_size(sampler: Mapping[str, Any], points: int) -> None:
 
 
 def _fold_program(
-    reading: Reading, source: ProgramText, cv: Mapping[str, Any], toolchain: Toolchain
+    reading: Reading, source: ProgramText, cv: CrossValidation, toolchain: Toolchain
 ) -> tuple[str, bool]:
     """The fold program, and whether it can divide log_lik out."""
     roles, error = reading.roles, ""
@@ -176,7 +143,7 @@ def _fold_program(
         text = str(derive_fold_program(reading.original, roles, source.distributions, divides))
         if refused := rejection(toolchain.stanc, text):
             error = refused
-        elif divides or roles.weights or cv["refit"] == "none":
+        elif divides or roles.weights or cv.refit == "none":
             return text, divides
         else:
             raise HeldoutError(
@@ -188,13 +155,7 @@ def _fold_program(
     raise HeldoutError(f"no fold program could be derived, which is a fault in heldout:\n{error}")
 
 
-def _fit_files(patterns: list[str]) -> list[str]:
-    found = []
-    for pattern in patterns:
-        matches = [pattern] if os.path.isfile(pattern) else sorted(glob.glob(pattern))
-        if os.path.isdir(pattern):
-            matches = sorted(map(str, Path(pattern).glob("*.csv")))
-        if not matches:
-            raise HeldoutError(f"`fit`: no file matches {pattern}.")
-        found += matches
-    return found
+def _fit_files(matches: Mapping[str, list[str]]) -> list[str]:
+    for pattern in (pattern for pattern, files in matches.items() if not files):
+        raise HeldoutError(f"`fit`: no file matches {pattern}.")
+    return [file for files in matches.values() for file in files]

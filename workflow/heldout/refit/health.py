@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout.criteria.diagnostics import ess_bulk, rhat
+from heldout.language.roles import LARGEST_LOG_LIK
 from heldout.refit.runs import Effort, Request, Run
 
 # For lp__ and for log_lik, the most R-hat and the least ESS; then the most divergent share.
@@ -19,7 +20,11 @@ _LIMITS = {
     Effort.FAR: ((1.2, 1.1), (10, 25), 0.005),
     Effort.ADAPTED: ((1.05, 1.05), (100, 100), 0.01),
 }
-LARGEST_LOG_LIK = 1e10  # past this, dividing a term out of the target loses the rest to rounding
+# A cold chain's median may differ by this many posterior sds, and so many Monte Carlo errors more.
+_COLD_SLACK, _COLD_ERRORS = 0.3, 4
+_MIN_COLD_ESS = 20  # or a chain that drifts would be excused by its own noise
+# A mode has negligible density if lp__ is lower by so many sds, and so many nats more.
+_NEGLIGIBLE_SDS, _NEGLIGIBLE_NATS = 4, 10
 
 
 @dataclass(frozen=True)
@@ -45,15 +50,15 @@ def diagnose(runs: Mapping[Request, Run]) -> dict[Request, Health]:
         series = np.stack([_series(runs[request]) for request in requests])
         for request, r, ess in zip(requests, rhat(series), ess_bulk(series), strict=True):
             run = runs[request]
-            most_rhat, least_ess, most_divergent = _LIMITS[request.effort]
+            max_rhat, min_ess, max_divergent = _LIMITS[request.effort]
             divergences = int(run.column("divergent__").sum())
             log_lik = run.log_lik(run.watched)
             usable = (np.abs(log_lik) < LARGEST_LOG_LIK) | (log_lik == -np.inf)
             moves = np.ptp(run.column("lp__"), axis=1).min() > 0
             passed = (
-                (r <= most_rhat).all()
-                and (ess >= least_ess).all()
-                and divergences <= most_divergent * run.count
+                (r <= max_rhat).all()
+                and (ess >= min_ess).all()
+                and divergences <= max_divergent * run.count
             )
             found[request] = Health(
                 float(r.max()),
@@ -74,9 +79,10 @@ def agree(warm: Run, cold: Run) -> bool:
     noise = 1 / ess_bulk(reference)
     for chain in np.moveaxis(_series(cold), 1, 0):
         distance = (np.median(chain, axis=1) - centre) / spread
-        if distance[0] < -(4 + 10 / spread[0]):
+        if distance[0] < -(_NEGLIGIBLE_SDS + _NEGLIGIBLE_NATS / spread[0]):
             continue  # trapped in a mode of negligible density, which says nothing against the rest
-        allowed = 0.3 + 4 * np.sqrt(noise + 1 / np.maximum(ess_bulk(chain[:, None]), 20))
+        own_noise = 1 / np.maximum(ess_bulk(chain[:, None]), _MIN_COLD_ESS)
+        allowed = _COLD_SLACK + _COLD_ERRORS * np.sqrt(noise + own_noise)
         if (np.abs(distance) > allowed).any():
             return False
     return True

@@ -4,13 +4,15 @@ import math
 
 from heldout.refit.runs import first_draws
 
-MAX_JOBS = 300
-_SECONDS_A_CLUSTER_JOB = 300
-_SECONDS_A_RUN = 0.01
+MAX_JOBS = 300  # of one fold each; beyond them, Snakemake's own work would show
+_BATCHES = 100  # enough for the cores of one machine to finish together
+_SECONDS_A_CLUSTER_JOB = 300  # long beside a job's start, and short enough to be backfilled
+_SECONDS_A_RUN = 0.01  # to start CmdStan
+_MEAN_WARMUP = 30  # iterations, between a near fold's and a far one's
 
 
 def seconds_a_fold(seconds_per_iteration: float, folds: int) -> float:
-    return _SECONDS_A_RUN + seconds_per_iteration * 2 * (first_draws(folds) + 30)
+    return _SECONDS_A_RUN + seconds_per_iteration * 2 * (first_draws(folds) + _MEAN_WARMUP)
 
 
 def folds_per_job(setting: int | str, folds: int, cluster_seconds: float | None = None) -> int:
@@ -19,8 +21,7 @@ def folds_per_job(setting: int | str, folds: int, cluster_seconds: float | None 
         return setting
     if cluster_seconds:
         return max(1, round(_SECONDS_A_CLUSTER_JOB / cluster_seconds))
-    # Once jobs are batches anyway, fewer of them save the scheduler's time.
-    return 1 if folds <= MAX_JOBS else math.ceil(folds / 100)
+    return 1 if folds <= MAX_JOBS else math.ceil(folds / _BATCHES)
 
 
 def duration(seconds: float) -> str:

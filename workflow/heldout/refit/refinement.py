@@ -5,36 +5,30 @@ So a repeated refinement asks for the same runs again, and finds them in the sto
 """
 
 import heapq
-from collections.abc import Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection
 
 import numpy as np
 
 from heldout.criteria.bridge import rungs
-from heldout.design.schemes import FULL, NOTHING, Posterior, Scheme
+from heldout.design.schemes import FULL, NOTHING, Posterior
+from heldout.refit.budget import Budget
 from heldout.refit.estimate import CvEstimate, Link, estimate
 from heldout.refit.health import Health, agree, diagnose
 from heldout.refit.runs import Effort, Refitter, Request, Run
 from heldout.refit.samples import Samples
 
-COLD_CHECKS = 5
-_MIN_OVERLAP = 0.3
-_MIN_SHARED_DRAWS = 10
-_MIN_FULL_SHARE = 0.025
-_MAX_RUNGS = 60
-_MAX_ROUNDS = 12
+COLD_CHECKS = 5  # folds; each costs a warm-up, as much as dozens of warm refits
+_MIN_OVERLAP = 0.3  # below it, a posterior in between is cheaper than more draws
+_MIN_SHARED_DRAWS = 10  # with fewer, a bridge's own error estimate cannot be believed
+_MIN_FULL_SHARE = 0.025  # so that the full fit's draws still anchor every bridge
+_MAX_COHERENCE = 2  # of the full posterior's errors, before its draws are given less weight
+_MIN_SHARE_CHANGE = 1.5  # a smaller change of that weight is not worth estimating again
+_MAX_RUNGS = 60  # a longer ladder means that the fold's posterior is probably improper
+_MAX_ROUNDS = 12  # room for a ladder to be built and then grow several times
 _MAX_GROWTH = 8  # in one round, since the bridges' weights shift as the samples grow
-_MAX_EXTRA_FULL_VALUES = 60_000_000
-
-
-def first_posteriors(scheme: Scheme, refitted: Iterable[int]) -> list[Posterior]:
-    """The posteriors that these units need whatever their draws turn out to be."""
-    paths = [scheme.paths[p] for u in refitted for p in scheme.units[u].paths]
-    weights = (1, 0) if scheme.name == "future" else (1,)
-    posteriors = dict.fromkeys(
-        scheme.posterior(path, weight) for path in paths for weight in weights
-    )
-    return [posterior for posterior in posteriors if posterior != FULL]
+_AIM = 0.96  # of the wanted error: a little low, so that one round is usually enough
+_MAX_EXTRA_FULL_VALUES = 60_000_000  # half a gigabyte
+_FULL_COST = 5  # writing every entry's log_lik costs about four times what drawing does
 
 
 class Refinement:
@@ -65,16 +59,10 @@ class Refinement:
         self.full_share = 1.0
 
     def _obtain(self, requests: list[Request]) -> dict[Request, Run]:
-        missing = [request for request in requests if not self.refitter.is_finished(request)]
-        missing.sort(key=lambda request: -self._cost(request))
-        pool = ThreadPoolExecutor(self.threads)
-        try:
-            list(pool.map(self.refitter.setup.run, map(self.refitter.task, missing)))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        self.refitter.run_all(sorted(requests, key=self._cost, reverse=True), self.threads)
         self.used += requests
         self.spent += sum(map(self._cost, requests))
-        runs = {request: self.refitter.obtain(request) for request in requests}
+        runs = {request: self.refitter.load(request) for request in requests}
         # An `_rng` that overflows spoils the draw's log_lik too. The score matters more.
         spoiled = [
             r for r in requests if runs[r].has_nan and self.refitter.replicates(r) != NOTHING
@@ -84,8 +72,9 @@ class Refinement:
         return runs | (self._obtain([r._replace(bare=True) for r in spoiled]) if spoiled else {})
 
     def _cost(self, request: Request) -> int:
-        # Writing every entry's log_lik costs about four times what drawing does.
-        return self.refitter.size(request).iterations * (5 if request.posterior == FULL else 1)
+        return self.refitter.size(request).iterations * (
+            _FULL_COST if request.posterior == FULL else 1
+        )
 
     def add(self, requests: list[Request]) -> None:
         """Run, and redo with more effort until each posterior's runs pass or no effort is left."""
@@ -130,7 +119,7 @@ class Refinement:
     def check_cold(self, influence: np.ndarray) -> None:
         """Run the most influential folds, or all of a few, again from dispersed starts."""
         ranked = sorted(self.refitted, key=lambda u: -influence[u])
-        if self.scheme.name == "future":  # the first forecast has the least data
+        if self.scheme.forecasts:  # the first forecast has the least data
             ranked = self.refitted[:1] + ranked
         posteriors = list(dict.fromkeys(Posterior(self.scheme.units[u].out) for u in ranked))
         pending = [posterior for posterior in posteriors if posterior not in self.failed]
@@ -176,7 +165,7 @@ class Refinement:
         most = {posterior: _MAX_GROWTH * count for posterior, count in counts.items()}
         if FULL in most:
             extra = _MAX_EXTRA_FULL_VALUES // len(self.scheme.order)
-            most[FULL] = min(most[FULL], self.samples.full_log_lik[0].size + extra)
+            most[FULL] = min(most[FULL], self.samples.values[0].size + extra)
         offers: list[tuple[float, Request, float, int]] = []
 
         def offer(posterior: Posterior, last: Request | None, variance: float, count: int) -> None:
@@ -190,8 +179,7 @@ class Refinement:
 
         for posterior, variance in current.variance.items():
             offer(posterior, self.latest.get(posterior), variance, counts[posterior])
-        # Aim a little low, so that one round is usually enough.
-        excess = current.total_mcse**2 - (0.96 * wanted) ** 2
+        excess = current.total_mcse**2 - (_AIM * wanted) ** 2
         chosen, best = [], -offers[0][0] if offers else 0
         while offers and excess > 0:
             rate, request, variance, count = heapq.heappop(offers)
@@ -215,18 +203,16 @@ class Refinement:
             current = self.estimate()
         # Where the full posterior's errors add up over the folds, lean less on its draws.
         share = max(1 / current.coherence, _MIN_FULL_SHARE)
-        if current.coherence > 2 and not 2 / 3 < share / self.full_share < 3 / 2:
+        change = max(share / self.full_share, self.full_share / share)
+        if current.coherence > _MAX_COHERENCE and change >= _MIN_SHARE_CHANGE:
             self.full_share = share
             current = self.estimate()
         return current
 
-    def run(self, influence: np.ndarray, wanted: float, budget: float) -> CvEstimate:
-        """`budget` is in sampler iterations, beyond those of the first runs and their checks."""
-        self.add(
-            [self.refitter.first_request(s) for s in first_posteriors(self.scheme, self.refitted)]
-        )
+    def run(self, influence: np.ndarray, budget: Budget) -> CvEstimate:
+        self.add(self.refitter.first_requests(self.refitted))
         self.check_cold(influence)
-        budget += self.spent
+        wanted, limit = budget.wanted_mcse, budget.iterations + self.spent
         current = self.estimate()
         for _ in range(_MAX_ROUNDS):
             requests = self._closer_posteriors(current)
@@ -235,7 +221,7 @@ class Refinement:
                 requests = self._closer_posteriors(current)
             # With a failed fold there is no total whose error could be lowered.
             if not requests and current.total_mcse > wanted and not self.failed - {FULL}:
-                requests = self._more_draws(current, wanted, budget - self.spent)
+                requests = self._more_draws(current, wanted, limit - self.spent)
             if not requests:
                 break
             self.add(requests)

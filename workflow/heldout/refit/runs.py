@@ -2,20 +2,34 @@
 
 import os
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from heldout.cmdstan.evaluator import json_members
+from heldout.config.settings import Sampler
+from heldout.core.sealed import keep_if_whole, read_sealed
 from heldout.design.schemes import FULL, NOTHING, Posterior, Scheme, Span
 from heldout.language.roles import Roles, control_data
-from heldout.refit.runner import KEPT_SAMPLER_COLUMNS, Setup
+from heldout.refit.runner import METRIC_FILE, Runner, RunOrder
 from heldout.refit.warm_start import WarmStart
+from heldout.store.runs import SAMPLER_COLUMNS, unpack_run
 
-_MAX_VALUES_A_RUN = 10_000_000
+_DRAWS_OVER_ALL_FOLDS = 15_000  # a chain; the total's error goes by this sum
+_FIRST_DRAWS = (60, 1000)  # a chain: enough to see that it has moved, and no more than a full fit
+_MIN_FAR_DRAWS = 150  # a far fold's draws carry more of its bridge
+_WHOLE_RUN = 1000  # Stan's default for both warm-up and draws
+_NEAR_WARMUP = 8  # iterations, to forget a start that is already close
+_FAR_WARMUP = 60  # iterations, to adapt a step size
+_CAREFUL_DELTA = 0.95  # a whole warm-up is the last resort, so it goes slowly
+_GROWTH = 1.5  # of each further run of a posterior, so that few runs make many draws
+_MAX_DRAWS = 5000  # a chain, so that threads share a round
+_MAX_VALUES_A_RUN = 10_000_000  # 80 MB
+_MIN_DRAWS = 100  # a chain, even where that limit allows fewer
 
 
 class Effort(IntEnum):
@@ -48,9 +62,12 @@ class Size(NamedTuple):
         return self.chains * (self.warmup + self.draws)
 
 
+_COLD_SIZE = Size(chains=3, warmup=150, draws=60)  # the least in which Stan adapts a metric
+
+
 def first_draws(folds: int) -> int:
     """Draws a chain in a fold's first run: enough to see that it has moved, more for few folds."""
-    return int(np.clip(15_000 // folds, 60, 1000))
+    return int(np.clip(_DRAWS_OVER_ALL_FOLDS // folds, *_FIRST_DRAWS))
 
 
 @dataclass(frozen=True)
@@ -64,12 +81,10 @@ class Run:
     positions: np.ndarray | None = None
 
     def column(self, name: str) -> np.ndarray:
-        return self.values[..., list(KEPT_SAMPLER_COLUMNS).index(name)]
+        return self.values[..., list(SAMPLER_COLUMNS).index(name)]
 
     def outputs(self, start: int, stop: int) -> np.ndarray:
-        return self.values[
-            ..., len(KEPT_SAMPLER_COLUMNS) + start : len(KEPT_SAMPLER_COLUMNS) + stop
-        ]
+        return self.values[..., len(SAMPLER_COLUMNS) + start : len(SAMPLER_COLUMNS) + stop]
 
     def log_lik(self, span: Span) -> np.ndarray:
         return self.outputs(span[0] - self.watched[0], span[1] - self.watched[0]).sum(axis=-1)
@@ -89,36 +104,37 @@ class Run:
 
 @dataclass(frozen=True)
 class Refitter:
-    setup: Setup
+    runner: Runner
     scheme: Scheme
     roles: Roles
     warm: WarmStart
-    sampler: Mapping[str, Any]
+    sampler: Sampler
     seed: int
     values_before: Sequence[int] | None  # replicates that precede each entry of the order
 
     def first_request(self, posterior: Posterior) -> Request:
         return Request(posterior, Effort.NEAR if self.warm.is_near(posterior) else Effort.FAR)
 
+    def first_requests(self, units: Iterable[int]) -> list[Request]:
+        return list(map(self.first_request, self.scheme.first_posteriors(units)))
+
     def size(self, request: Request) -> Size:
+        scheme, sampler, posterior = self.scheme, self.sampler, request.posterior
         # K-fold has few folds, but may restore any number of their points.
-        base = first_draws(
-            len(self.scheme.folds if request.posterior.part == NOTHING else self.scheme.paths)
+        base = first_draws(len(scheme.folds if posterior.part == NOTHING else scheme.paths))
+        base = _WHOLE_RUN if posterior == FULL else base
+        whole = Size(
+            4, max(sampler.iter_warmup, _WHOLE_RUN), max(sampler.iter_sampling, _WHOLE_RUN)
         )
-        warmup = self.sampler["iter_warmup"]
-        whole = Size(4, max(warmup, 1000), max(self.sampler["iter_sampling"], 1000))
         size = {
-            Effort.NEAR: Size(2, 8, 1000 if request.posterior == FULL else base),
-            Effort.FAR: Size(2, 60, 1000 if request.posterior == FULL else max(base, 150)),
-            Effort.ADAPTED: whole,
-            Effort.COLD: Size(3, 150, 60),
-            Effort.COLD_ADAPTED: whole,
-        }[request.effort]
-        start, stop = self.scheme.watched(request.posterior)
-        most = max(_MAX_VALUES_A_RUN // (size.chains * (stop - start)), 100)
-        return size._replace(
-            draws=min(int(size.draws * 1.5 ** max(request.number - 1, 0)), 5000, most)
-        )
+            Effort.NEAR: Size(2, _NEAR_WARMUP, base),
+            Effort.FAR: Size(2, _FAR_WARMUP, max(base, _MIN_FAR_DRAWS)),
+            Effort.COLD: _COLD_SIZE,
+        }.get(request.effort, whole)
+        start, stop = scheme.watched(posterior)
+        room = max(_MAX_VALUES_A_RUN // (size.chains * (stop - start)), _MIN_DRAWS)
+        grown = int(size.draws * _GROWTH ** max(request.number - 1, 0))
+        return size._replace(draws=min(grown, _MAX_DRAWS, room))
 
     def replicates(self, request: Request) -> Span:
         if self.values_before is None or request.posterior == FULL or request.bare:
@@ -130,8 +146,7 @@ class Refitter:
         spans = self.scheme.watched(request.posterior), self.replicates(request)
         return sum(stop - start for start, stop in spans)
 
-    def task(self, request: Request, size: Size | None = None) -> str:
-        """The line that `Setup.run` takes."""
+    def order(self, request: Request, size: Size | None = None) -> RunOrder:
         posterior, size = request.posterior, size or self.size(request)
         watched, drawn = self.scheme.watched(posterior), self.replicates(request)
         spans = (*posterior.out, *posterior.part, *watched, *drawn)
@@ -143,21 +158,21 @@ class Refitter:
         arguments = f"{self._method(request.effort, size)} id={stream} random seed={self.seed}"
         # A cold run ignores the user's initial values: they would hide what a warm start hides.
         warm = request.effort < Effort.COLD
-        starts = self.warm.starts(posterior, size.chains, stream + self.seed) if warm else []
-        fields = (
-            request,
-            json_members(data) + "}",
-            size.chains,
-            size.draws,
-            self._outputs(request),
-            self.warm.gradients_kept,
+        starts = self.warm.choose_starts(posterior, size.chains, stream + self.seed) if warm else []
+        return RunOrder(
+            name=str(request),
+            fold_data=json_members(data),
+            arguments=arguments.split(),
+            chains=size.chains,
+            draws=size.draws,
+            outputs=self._outputs(request),
+            starts=starts,
         )
-        return "\t".join(map(str, (*fields, " ".join(map(str, starts)), arguments)))
 
     def _method(self, effort: Effort, size: Size) -> str:
-        delta, depth = self.sampler["adapt_delta"], self.sampler["max_treedepth"]
-        kind = "dense_e" if self.warm.dense else "diag_e"
-        metric = f"metric={kind} metric_file={{metric}} stepsize={self.warm.step_size:.6g}"
+        delta, depth = self.sampler.adapt_delta, self.sampler.max_treedepth
+        kind = "dense_e" if self.warm.inverse_metric.ndim == 2 else "diag_e"
+        metric = f"metric={kind} metric_file={METRIC_FILE} stepsize={self.warm.step_size:.6g}"
         if effort == Effort.NEAR:
             adapt = "engaged=0"
         elif effort == Effort.FAR:
@@ -165,28 +180,27 @@ class Refitter:
             adapt = f"delta={delta} init_buffer=0 window=0 term_buffer={size.warmup}"
         else:
             careful = effort != Effort.COLD
-            adapt = f"delta={max(delta, 0.95) if careful else delta}"
-            metric = f"metric={self.sampler['metric']}"
+            adapt = f"delta={max(delta, _CAREFUL_DELTA) if careful else delta}"
+            metric = f"metric={self.sampler.metric}"
         lengths = f"num_chains={size.chains} num_warmup={size.warmup} num_samples={size.draws}"
         return (
             f"sample {lengths} adapt {adapt} algorithm=hmc engine=nuts max_depth={depth} {metric}"
         )
 
-    def is_finished(self, request: Request) -> bool:
-        return os.path.exists(os.path.join(self.setup.store, str(request)))
+    def path(self, request: Request) -> str:
+        return os.path.join(self.runner.store, str(request))
 
-    def obtain(self, request: Request, size: Size | None = None) -> Run:
-        """The run's result, running it first if it is not in the store whole."""
-        path = os.path.join(self.setup.store, str(request))
-        for _ in range(2):
-            if not self.is_finished(request):
-                self.setup.run(self.task(request, size))
-            stored = np.fromfile(path, "<f8")
-            if len(stored) >= 4 and len(stored) == 4 + stored[:3].prod():
-                values = stored[4:].reshape(stored[:3].astype(int))
-                ends = len(KEPT_SAMPLER_COLUMNS) + self._outputs(request), stored[2] - stored[3]
-                own, positions, negated = np.split(values, np.array(ends, int), axis=-1)
-                kept = (part if part.size else None for part in (-negated, positions))
-                return Run(self.scheme.watched(request.posterior), own, *kept)
-            os.unlink(path)
-        raise OSError(f"{path} could not be written whole")
+    def unfinished(self, requests: Iterable[Request]) -> list[RunOrder]:
+        return [self.order(r) for r in requests if not keep_if_whole(self.path(r))]
+
+    def run_all(self, requests: Iterable[Request], threads: int) -> None:
+        pool = ThreadPoolExecutor(threads)
+        try:
+            list(pool.map(self.runner.run, self.unfinished(requests)))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def load(self, request: Request) -> Run:
+        own, *optional = unpack_run(read_sealed(self.path(request)), self._outputs(request))
+        kept = (part if part.size else None for part in optional)
+        return Run(self.scheme.watched(request.posterior), own, *kept)

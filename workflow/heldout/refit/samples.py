@@ -1,7 +1,7 @@
 """The draws at hand of each posterior: the full fit's, and those of the runs that passed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -9,23 +9,20 @@ import numpy as np
 from heldout.criteria.blocks import blocks
 from heldout.criteria.controls import Controls
 from heldout.criteria.psis import psis_log_weights, relative_efficiency
-from heldout.design.schemes import FULL, Posterior, Scheme, Span
+from heldout.design.schemes import FULL, Posterior, Span
+from heldout.fit.likelihood import FullLikelihood
 from heldout.refit.runs import Run
 
 
-class Samples:
-    def __init__(
-        self, scheme: Scheme, full_log_lik: np.ndarray, weights: np.ndarray | None = None
-    ) -> None:
-        """`weights` are the entries' own, if the full fit weights its likelihood."""
-        self.scheme, self.weights = scheme, weights
-        self.full_log_lik = full_log_lik  # (entries, chains, draws), as Stan numbers the entries
+class Samples(FullLikelihood):
+    def __init__(self, fit: FullLikelihood) -> None:
+        super().__init__(fit.scheme, fit.values, fit.weights)
         self.runs: dict[Posterior, list[Run]] = defaultdict(list)
         self._of_full_fit: tuple[np.ndarray, np.ndarray | None] | None = None
 
     def shapes(self, posterior: Posterior) -> list[tuple[int, ...]]:
         own = [run.values.shape[:2] for run in self.runs[posterior]]
-        return [self.full_log_lik.shape[1:], *own] if posterior == FULL else own
+        return [self.values.shape[1:], *own] if posterior == FULL else own
 
     def count(self, posterior: Posterior) -> int:
         return sum(chains * draws for chains, draws in self.shapes(posterior))
@@ -54,35 +51,12 @@ class Samples:
         ]
         return Controls(gradients, np.concatenate(odd), positions)
 
-    def of_fit(self, span: Span) -> np.ndarray:
-        return self.full_log_lik[self.scheme.entries(span)].sum(axis=0).ravel()
+    def of_posterior(self, span: Span) -> np.ndarray:
+        return self.log_lik(FULL, span)
 
     def log_lik(self, posterior: Posterior, span: Span) -> np.ndarray:
         parts = [self.of_fit(span) if posterior == FULL else np.empty(0)]
         return np.concatenate(parts + [run.log_lik(span).ravel() for run in self.runs[posterior]])
-
-    def _in_full_target(self, span: Span) -> np.ndarray:
-        if self.weights is None:
-            return self.log_lik(FULL, span)
-        weights = self.weights[self.scheme.entries(span)]
-        terms = (w * self.log_lik(FULL, (i, i + 1)) for i, w in enumerate(weights, span[0]))
-        return sum(terms, np.zeros(self.count(FULL)))
-
-    def held_out(self, spans: Iterable[Span]) -> Iterator[np.ndarray]:
-        """Each span's part of the full posterior's target, reusing the span before where it can."""
-        previous, total = (0, 0), np.empty(0)
-        shared: dict[Span, np.ndarray] = {}
-        for span in spans:
-            if self.scheme.name == "kfold" and span[1] - span[0] > 8:  # its units come interleaved
-                if span not in shared:
-                    shared[span] = self._in_full_target(span)
-                total = shared[span]
-            elif span[1] == previous[1] and span[0] > previous[0]:
-                total = total - self._in_full_target((previous[0], span[0]))
-            elif span != previous:
-                total = self._in_full_target(span)
-            previous = span
-            yield total
 
     def log_ratios(
         self, spans: Sequence[Span], draws: int

@@ -9,7 +9,8 @@ import pandas as pd
 from heldout.criteria.compare import Candidate, rank_models
 from heldout.criteria.doubts import fit_doubts, psis_doubts, waic_doubts
 from heldout.criteria.verdicts import Comparison
-from heldout.results.records import ModelRecord, Task
+from heldout.design.task import Task
+from heldout.results.records import ModelRecord
 from heldout.results.schema import COMPARISON
 from heldout.results.wording import claim, headline, with_caution
 

@@ -9,9 +9,10 @@ import msgspec
 import pandas as pd
 
 from heldout.core.errors import HeldoutError
-from heldout.results.records import FORMAT_VERSION, RunRecord
+from heldout.results.records import RunRecord
 from heldout.results.schema import TableSchema
 from heldout.results.tables import read_table
+from heldout.results.version import FORMAT_VERSION
 
 
 class ResultsFolder:

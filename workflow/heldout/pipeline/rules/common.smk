@@ -3,25 +3,25 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from heldout.pipeline.paths import SUMMARY_FILES
-from heldout.pipeline.plan import STAGES
-from heldout.pipeline.rules import resources as needs
-from heldout.pipeline.rules.session import (
-    announce,
-    is_made_or_present,
-    on_cluster,
-    open_project,
-    waits_for,
+from heldout.pipeline import adapter
+from heldout.pipeline import resources as needs
+from heldout.pipeline.paths import (
+    COMPARISON_FILES,
+    MODEL_STEPS,
+    PROJECT_STEPS,
+    SCORE_FILES,
+    SUMMARY_FILES,
 )
-from heldout.refit import runner
+from heldout.pipeline.staleness import is_finished
+from heldout.refit.runner import LAUNCH
 
-PROJECT = open_project(workflow, config)
+PROJECT = adapter.open_project(workflow, config)
 PATHS = PROJECT.paths
 MODEL = PATHS.model("{model}")
+paths_of = cache(PATHS.model)  # thousands of jobs ask for the same paths
+FINISHED = {folder for folder in PROJECT.requests if is_finished(paths_of(folder))}
 # Commands name these, for as text or parameters a new path to Python would rerun every job.
-# Snakemake looks for such names in the outermost Snakefile, even when this one is a module.
-for scope in (globals(), workflow.modifier_stack[0].globals):
-    scope.update(HELDOUT_PYTHON=sys.executable, HELDOUT_RUNNER=runner.LAUNCH)
+adapter.define_for_commands(workflow, HELDOUT_PYTHON=sys.executable, HELDOUT_RUNNER=LAUNCH)
 
 
 wildcard_constraints:
@@ -30,35 +30,41 @@ wildcard_constraints:
 
 def step(name, *arguments):
     results = shlex.quote(str(PATHS.results))
-    words = [name, results, "{log:q}", "{threads}", *arguments]
+    words = [name, results, "{output[0]:q}", "{log:q}", "{threads}", *arguments]
     return "{HELDOUT_PYTHON:q} -P -m heldout.pipeline.steps " + " ".join(words)
 
 
-def each_model(*files):
-    return [getattr(PATHS.model(folder), file) for folder in PROJECT.names for file in files]
+def model_step(name, *arguments):
+    return step(name, "{wildcards.model:q}", *arguments)
 
 
-def key(stage):
-    """The digest of what a stage depends on: while it stays the same, nothing is run again."""
-
-    def key_file(wildcards):
-        checkpoints.stan_data.get(model=wildcards.model)
-        return PATHS.model(wildcards.model).key(stage or wildcards.kind)
-
-    return key_file
+def each_model(*steps):
+    return [paths_of(folder).receipt(step) for folder in PROJECT.requests for step in steps]
 
 
-def after(gate, output):
+def after(gate, own_step):
+    """Wait for a step of all models, which must not make a finished model run again."""
+
     def gate_file(wildcards):
-        made = Path(str(output).format(**wildcards))
-        return ancient(gate) if waits_for(workflow, gate, made) else []
+        own = paths_of(wildcards.model).receipt(own_step.format(**wildcards))
+        if not adapter.waits_for(workflow, PATHS.receipt(gate), own):
+            return []
+        return ancient(PATHS.receipt(gate)) if wildcards.model in FINISHED else PATHS.receipt(gate)
 
     return gate_file
 
 
-# Thousands of jobs ask for the same paths.
-_paths_of = cache(PATHS.model)
+def costs_of(wildcards):
+    return needs.known_costs(paths_of(wildcards.model))
 
 
-def model_of(wildcards):
-    return _paths_of(wildcards.model)
+def memory(need):
+    return lambda wildcards, attempt: attempt * need(costs_of(wildcards))
+
+
+def minutes(name):
+    return lambda wildcards, attempt: needs.minutes(name, costs_of(wildcards), attempt)
+
+
+def memory_for_tables(wildcards):
+    return needs.for_tables(needs.known_costs(paths_of(folder)) for folder in PROJECT.requests)

@@ -1,115 +1,94 @@
-def user_executable(wildcards):
-    supplied = PROJECT.config.models[PROJECT.names[wildcards.model]].fit
-    return [] if supplied else ancient(model_of(wildcards).executable("user"))
-
-
-def sampler_of(wildcards):
-    return PROJECT.config.sampler_of(PROJECT.names[wildcards.model])
-
-
 rule sample:
     """Sample the full posterior with the user's own program."""
     input:
-        key("fit"),
-        user_executable,
+        MODEL.receipt("stan_data"),
+        MODEL.receipt("compile_user"),
     output:
-        MODEL.fit,
+        MODEL.receipt("sample"),
     log:
-        MODEL.logs / "sample.log",
-    threads: lambda wildcards: needs.parallel_chains(sampler_of(wildcards))
+        MODEL.log("sample"),
+    threads: lambda wildcards: PROJECT.requests[wildcards.model].model.sampler.chains_at_once
     resources:
-        mem_mb=lambda wildcards, attempt: attempt * needs.for_sampling(model_of(wildcards)),
-        runtime=lambda wildcards, attempt: needs.FULL_FIT_MINUTES * 2 ** (attempt - 1),
+        mem_mb=memory(needs.for_draws),
+        runtime=minutes("sample"),
     shell:
-        step("sample", "{wildcards.model:q}")
-
-
-def memory_for_draws(wildcards, attempt):
-    return attempt * needs.for_draws(model_of(wildcards))
-
-
-def minutes_for(iterations):
-    return lambda wildcards, attempt: needs.minutes_for(model_of(wildcards), iterations, attempt)
+        model_step("sample")
 
 
 rule audit:
     """Establish that dividing by log_lik holds a point out."""
     input:
-        key("audit"),
-        MODEL.fit,
-        ancient(MODEL.executable("fold")),
+        MODEL.receipt("sample"),
+        MODEL.receipt("compile_fold"),
     output:
-        MODEL.audit,
+        MODEL.receipt("audit"),
     log:
-        MODEL.logs / "audit.log",
+        MODEL.log("audit"),
     resources:
-        mem_mb=memory_for_draws,
-        runtime=minutes_for(2000),
+        mem_mb=memory(needs.for_draws),
+        runtime=minutes("audit"),
     shell:
-        step("audit", "{wildcards.model:q}")
+        model_step("audit")
 
 
 rule psis:
     """LPPD, WAIC, PSIS and the full fit's diagnostics."""
     input:
-        key("audit"),
-        MODEL.audit,
+        MODEL.receipt("audit"),
     output:
-        MODEL.estimates,
+        MODEL.receipt("psis"),
     log:
-        MODEL.logs / "psis.log",
+        MODEL.log("psis"),
     priority: 1  # the refits wait for it
     localrule: True
     resources:
-        mem_mb=memory_for_draws,
+        mem_mb=memory(needs.for_draws),
     shell:
-        step("psis", "{wildcards.model:q}")
+        model_step("psis")
 
 
 rule posterior:
     """Save the full fit for ArviZ."""
     input:
-        key("audit"),
-        MODEL.audit,
+        MODEL.receipt("audit"),
     output:
+        MODEL.receipt("posterior"),
         MODEL.posterior,
     log:
-        MODEL.logs / "posterior.log",
+        MODEL.log("posterior"),
     localrule: True
     resources:
-        mem_mb=memory_for_draws,
+        mem_mb=memory(needs.for_draws),
     shell:
-        step("posterior", "{wildcards.model:q}")
+        model_step("posterior")
 
 
 rule maximum_likelihood:
     """The maximum of the likelihood, for AIC and BIC."""
     input:
-        key("audit"),
-        MODEL.audit,
-        ancient(MODEL.executable("fold")),
+        MODEL.receipt("audit"),
     output:
-        MODEL.maximum,
+        MODEL.receipt("maximum_likelihood"),
     log:
-        MODEL.logs / "maximum_likelihood.log",
+        MODEL.log("maximum_likelihood"),
     resources:
-        mem_mb=memory_for_draws,
-        runtime=minutes_for(2000),
+        mem_mb=memory(needs.for_draws),
+        runtime=minutes("maximum_likelihood"),
     shell:
-        step("maximum_likelihood", "{wildcards.model:q}")
+        model_step("maximum_likelihood")
 
 
 rule first_answer:
     """Show PSIS and the likely cost of the refits."""
     input:
-        each_model("estimates"),
-        PATHS.checked,
+        each_model("psis"),
+        PATHS.receipt("check"),
     output:
-        PATHS.first_answer,
+        PATHS.receipt("first_answer"),
     log:
-        PATHS.logs / "first_answer.log",
+        PATHS.log("first_answer"),
     localrule: True
     resources:
-        mem_mb=lambda wildcards, input: needs.for_files(input),
+        mem_mb=memory_for_tables,
     shell:
         step("first_answer")

@@ -1,58 +1,62 @@
 checkpoint plan_folds:
     """Tune the refits and deal them into jobs."""
     input:
-        key("folds"),
-        MODEL.estimates,
-        ancient(MODEL.executable("fold")),
-        after(PATHS.first_answer, MODEL.folds),
+        MODEL.receipt("psis"),
+        after("first_answer", "plan_folds"),
     output:
-        MODEL.folds,
+        MODEL.receipt("plan_folds"),
     log:
-        MODEL.logs / "plan_folds.log",
+        MODEL.log("plan_folds"),
     resources:
-        mem_mb=memory_for_draws,
-        runtime=minutes_for(1000),
+        mem_mb=memory(needs.for_draws),
+        runtime=minutes("plan_folds"),
     shell:
-        step("plan_folds", "{wildcards.model:q}", str(int(on_cluster(workflow))))
+        model_step("plan_folds", "queued" * adapter.on_cluster(workflow))
 
 
 rule refit:
     """Refit with one fold held out, or a batch of folds one after another."""
     input:
-        MODEL.folds,
-        ancient(MODEL.executable("fold")),
+        MODEL.receipt("plan_folds"),
     output:
         MODEL.job_done("{job}"),
     log:
-        MODEL.logs / "refit" / "{job}.log",
+        MODEL.job_log("{job}"),
     resources:
-        mem_mb=lambda wildcards, attempt: attempt * needs.for_refit(model_of(wildcards)),
-        runtime=lambda wildcards, attempt: needs.refit_minutes(model_of(wildcards), attempt),
+        mem_mb=memory(needs.for_refit),
+        runtime=minutes("refit"),
     params:
-        tasks=str(MODEL.jobs / "{job}"),
+        orders=str(MODEL.job("{job}")),
     shell:
-        "{HELDOUT_PYTHON:q} -I -S -c {HELDOUT_RUNNER:q} {params.tasks:q} {output:q} {log:q}"
+        "{HELDOUT_PYTHON:q} -I -S -c {HELDOUT_RUNNER:q} {params.orders:q} {output:q} {log:q}"
 
 
-def refits(wildcards):
-    checkpoints.plan_folds.get(model=wildcards.model)
-    paths = model_of(wildcards)
-    return [paths.folds, *map(paths.job_done, range(1, needs.job_count(paths) + 1))]
+def refits_of(folder):
+    planned = checkpoints.plan_folds.get(model=folder).output
+    jobs = needs.known_costs(paths_of(folder)).jobs
+    return [*planned, *map(paths_of(folder).job_done, range(1, jobs + 1))]
 
 
 rule refine:
     """Redo bad refits, bridge wide gaps, and draw until the Monte Carlo error is met."""
     input:
-        key("folds"),
-        refits,
-        ancient(MODEL.executable("fold")),
+        lambda wildcards: refits_of(wildcards.model),
     output:
-        MODEL.refined,
+        MODEL.receipt("refine"),
     log:
-        MODEL.logs / "refine.log",
+        MODEL.log("refine"),
     threads: needs.REFINE_THREADS
     resources:
-        mem_mb=lambda wildcards, attempt: attempt * needs.for_refinement(model_of(wildcards)),
-        runtime=minutes_for(needs.REFINE_ITERATIONS),
+        mem_mb=memory(needs.for_refinement),
+        runtime=minutes("refine"),
     shell:
-        step("refine", "{wildcards.model:q}")
+        model_step("refine")
+
+
+rule refits:
+    """Every first refit, which is what `--until refit` stands for."""
+    input:
+        [lambda wildcards, folder=folder: refits_of(folder) for folder in PROJECT.requests],
+
+
+adapter.until_covers(workflow, "refit", "refits")

@@ -1,9 +1,9 @@
 rule toolchain:
     """Install CmdStan and its compiler, or find the user's."""
     output:
-        PATHS.toolchain,
+        PATHS.receipt("toolchain"),
     log:
-        PATHS.logs / "toolchain.log",
+        PATHS.log("toolchain"),
     localrule: True
     resources:
         mem_mb=1000,
@@ -11,45 +11,41 @@ rule toolchain:
         step("toolchain")
 
 
-def named_files(wildcards):
-    # A file that is missing is left for the step to report, with the model's name.
-    files = PROJECT.named_files(PROJECT.names[wildcards.model])
-    return [path for path in files if is_made_or_present(workflow, path)]
+def files_to_make(wildcards):
+    # heldout itself sees whether a file has changed. Snakemake would take braces for wildcards.
+    files = PROJECT.requests[wildcards.model].named_files
+    return [path for path in files if adapter.is_made_by_a_rule(workflow, path)]
 
 
-checkpoint stan_data:
+rule stan_data:
     """Check a program against its table, build its Stan data and derive its fold program."""
     input:
-        named_files,
-        MODEL.request,
+        files_to_make,
         MODEL.stamp,
-        PATHS.toolchain,
+        PATHS.receipt("toolchain"),
     output:
-        MODEL.plan,
-        MODEL.data,
-        [MODEL.program(kind) for kind in ("user", "fold")],
-        [MODEL.key(stage) for stage in STAGES],
+        MODEL.receipt("stan_data"),
     log:
-        MODEL.logs / "stan_data.log",
+        MODEL.log("stan_data"),
     localrule: True
     resources:
-        mem_mb=lambda wildcards, input: needs.for_files(input),
+        mem_mb=1000,
     shell:
-        step("stan_data", "{wildcards.model:q}")
+        model_step("stan_data")
 
 
 rule check:
     """All models predict the same outcome on the same rows."""
     input:
-        each_model("plan"),
-        PATHS.settings,
+        each_model("stan_data"),
+        PATHS.stamp,
     output:
-        PATHS.checked,
+        PATHS.receipt("check"),
     log:
-        PATHS.logs / "check.log",
+        PATHS.log("check"),
     localrule: True
     resources:
-        mem_mb=lambda wildcards, input: needs.for_files(input),
+        mem_mb=memory_for_tables,
     shell:
         step("check")
 
@@ -57,14 +53,14 @@ rule check:
 rule compile:
     """Compile the user's program or the fold program, unless the cache has it."""
     input:
-        key(None),
-        after(PATHS.checked, MODEL.executable("{kind}")),
+        MODEL.receipt("stan_data"),
+        after("check", "compile_{kind}"),
     output:
-        MODEL.executable("{kind}"),
+        MODEL.receipt("compile_{kind}"),
     log:
-        MODEL.logs / "compile_{kind}.log",
+        MODEL.log("compile_{kind}"),
     localrule: True
     resources:
         mem_mb=3000,
     shell:
-        step("compile", "{wildcards.model:q}", "{wildcards.kind}")
+        model_step("compile", "{wildcards.kind}")

@@ -1,23 +1,20 @@
-def in_report(name, category):
-    return report(PATHS.results / name, category=category)
+def in_report(names, category):
+    return [report(PATHS.results / name, category=category) for name in names]
 
 
 rule criteria:
     """Every criterion, pointwise and in total."""
     input:
-        each_model("plan", "estimates", "refined", "maximum"),
-        PATHS.checked,
+        each_model("psis", "refine", "maximum_likelihood"),
+        PATHS.receipt("check"),
     output:
-        PATHS.scored,
-        [
-            in_report(f"{name}.csv", "Tables")
-            for name in ("criteria", "pointwise", "predictions", "observations")
-        ],
+        PATHS.receipt("criteria"),
+        in_report(SCORE_FILES, "Tables"),
     log:
-        PATHS.logs / "criteria.log",
+        PATHS.log("criteria"),
     localrule: True
     resources:
-        mem_mb=lambda wildcards, input: needs.for_files(input),
+        mem_mb=memory_for_tables,
     shell:
         step("criteria")
 
@@ -26,15 +23,15 @@ rule comparison:
     """Paired differences, weights and verdicts."""
     input:
         rules.criteria.output,
-        PATHS.settings,
     output:
+        PATHS.receipt("comparison"),
         PATHS.run,
-        [in_report(f"comparison.{kind}", "Tables") for kind in ("csv", "md", "tex")],
+        in_report(COMPARISON_FILES, "Tables"),
     log:
-        PATHS.logs / "comparison.log",
+        PATHS.log("comparison"),
     localrule: True
     resources:
-        mem_mb=lambda wildcards, input: needs.for_files(input),
+        mem_mb=memory_for_tables,
     shell:
         step("comparison")
 
@@ -42,17 +39,16 @@ rule comparison:
 rule report:
     """One page that opens offline, and its figures as files."""
     input:
-        rules.criteria.output,
         rules.comparison.output,
         each_model("posterior"),
     output:
-        PATHS.summary,
-        in_report("report.html", "Report"),
-        report(directory(PATHS.figures), patterns=["{name}.svg"], category="Figures"),
+        PATHS.receipt("report"),
+        in_report(["report.html"], "Report"),
+        report(directory(PATHS.drawn_figures), patterns=["{name}.svg"], category="Figures"),
     log:
-        PATHS.logs / "report.log",
+        PATHS.log("report"),
     localrule: True
     resources:
-        mem_mb=1000,
+        mem_mb=memory_for_tables,
     shell:
         step("report")

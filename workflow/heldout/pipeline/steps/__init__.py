@@ -1,10 +1,16 @@
-"""One module per workflow rule. Its `run(job)` may return a message for the user."""
+"""One module for each rule. Its `run(job)` may return a message for the user."""
 
-import shutil
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
-from heldout.core.files import read_json
-from heldout.pipeline.paths import SUMMARY_FILES, ModelPaths, Paths
+from heldout.core.files import partial_file, require_unchanged
+from heldout.core.records import load_record
+from heldout.pipeline.models import ModelFiles, read_source
+from heldout.pipeline.paths import POSTERIOR_FILE, Paths
+from heldout.pipeline.receipts import Receipt, Settings, Stamp
 
 
 @dataclass(frozen=True)
@@ -13,24 +19,43 @@ class Job:
     threads: int
     folder: str = ""  # the model's, in a job of one model
     argument: str = ""
+    receipt: Receipt = field(default_factory=Receipt)
 
-    @property
-    def paths(self) -> ModelPaths:
-        return self.project.model(self.folder)
+    @cached_property
+    def model(self) -> ModelFiles:
+        return ModelFiles(self.project.model(self.folder), self.receipt)
 
-    @property
-    def models(self) -> list[ModelPaths]:
-        return [
-            self.project.model(folder) for folder in read_json(self.project.settings)["folders"]
-        ]
+    @cached_property
+    def stamp(self) -> Stamp[Settings]:
+        return read_source(self.project.stamp, Stamp[Settings], self.receipt)
 
-    def withdraw_results(self) -> None:
-        """If this run fails or is stopped, no table of the last one may pass for its result."""
-        for name in SUMMARY_FILES:
-            (self.project.results / name).unlink(missing_ok=True)
-        shutil.rmtree(self.project.figures, ignore_errors=True)
+    @cached_property
+    def models(self) -> list[ModelFiles]:
+        return [ModelFiles(self.project.model(f), self.receipt) for f in self.stamp.content.folders]
 
-    def about(self, message: str) -> str:
-        if not self.folder:
-            return message
-        return f"Model '{read_json(self.paths.request)['name']}': {message}"
+    def rest_on(self, step: str) -> None:
+        """Take on what an earlier step of the project read and published."""
+        self.receipt.digests |= load_record(self.project.receipt(step), Receipt).digests
+
+    def require_current(self) -> None:
+        """A job that has outlived its run must not touch the results of the next."""
+        require_unchanged(self.receipt.digests)
+
+    def publish(self, writers: Mapping[Path, Callable[[Path], object]]) -> None:
+        """Write files among the results, each by a function that is given where to write."""
+        with ExitStack() as stack:
+            written = {path: stack.enter_context(partial_file(path)) for path in writers}
+            for path, write in writers.items():
+                write(written[path])
+            digests = self.project.manifest.publish(written, self.require_current)
+        self.receipt.digests |= {str(path): sha256 for path, sha256 in digests.items()}
+
+    def withdraw(self, summary: bool, posterior: Callable[[str], bool]) -> None:
+        """Remove old results, so that none can pass for this run's if it fails or is stopped.
+
+        `posterior` says by a model's folder whether its posterior goes.
+        """
+        self.project.manifest.withdraw(
+            lambda path: posterior(path.parent.name) if path.name == POSTERIOR_FILE else summary,
+            self.require_current,
+        )

@@ -1,39 +1,48 @@
-"""`python -m heldout.pipeline.steps STEP RESULTS LOG THREADS [MODEL_FOLDER [ARGUMENT]]`."""
+"""`python -m heldout.pipeline.steps STEP RESULTS RECEIPT LOG THREADS [MODEL_FOLDER [ARGUMENT]]`."""
 
+import contextlib
 import gc
 import importlib
 import os
 import sys
+from pathlib import Path
 
+from heldout.cmdstan.process import RunError
 from heldout.core.errors import HeldoutError
+from heldout.core.notices import ERROR_MARK, LOG_HEADING, NOTICE_MARK, tell
+from heldout.core.records import save_record
+from heldout.core.scratch import exit_on_termination
+from heldout.core.sealed import damage_report
 from heldout.pipeline.paths import Paths
 from heldout.pipeline.steps import Job
-from heldout.refit.runner import ERROR_MARK, NOTICE_MARK, RunError, exit_on_termination, tell
 
 _THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
 )
 
 
-def main(step: str, results: str, log: str, threads: str, *arguments: str) -> int:
+def main(step: str, results: str, receipt: str, log: str, threads: str, *arguments: str) -> int:
     exit_on_termination()
     # A job's threads are for CmdStan. NumPy's would only spin, and make sums depend on --cores.
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     gc.set_threshold(100_000)  # or a fifth of every import goes to collections that free nothing
-    terminal = sys.stderr
-    job = Job(Paths(results), int(threads), *arguments)
-    mark, message = NOTICE_MARK, None
-    with open(log, "a", encoding="utf-8", buffering=1) as stream:
-        stream.truncate(0)
-        sys.stdout = sys.stderr = stream
+    job = Job(Paths(results), int(threads), *arguments)  # type: ignore[arg-type]
+    subject, message, fault = "", None, None
+    Path(log).write_text(LOG_HEADING)
+    with (
+        open(log, "a", encoding="utf-8", buffering=1) as stream,
+        contextlib.redirect_stdout(stream),
+        contextlib.redirect_stderr(stream),
+    ):
         try:
+            subject = f"Model '{job.model.stamp.content.name}': " if job.folder else ""
             message = importlib.import_module(f"heldout.pipeline.steps.{step}").run(job)
+            save_record(Path(receipt), job.receipt)
         except (HeldoutError, RunError) as error:
-            mark, message = ERROR_MARK, job.about(str(error))
+            fault = str(error)
         except (OSError, MemoryError) as error:
             cause = "there is not enough memory" if isinstance(error, MemoryError) else error
-            advice = "Finished work is kept: mend this and run again."
-            mark, message = ERROR_MARK, job.about(f"{cause}. {advice}")
+            fault = f"{cause}. Finished work is kept: mend this and run again."
         except Exception as error:
             import traceback
 
@@ -41,12 +50,11 @@ def main(step: str, results: str, log: str, threads: str, *arguments: str) -> in
             fault = (
                 f"heldout itself failed in step '{step}' ({error!r}). Please report it with {log}."
             )
-            mark, message = ERROR_MARK, job.about(fault)
-        finally:
-            sys.stdout = sys.stderr = terminal
-    if message:
-        tell(log, mark, message)
-    return int(mark == ERROR_MARK)
+    for notice in filter(None, [*damage_report(), message]):
+        tell(log, NOTICE_MARK, subject + notice)
+    if fault is not None:
+        tell(log, ERROR_MARK, subject + fault)
+    return int(fault is not None)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,14 @@
-from dataclasses import asdict
-
-from heldout.audit.auditor import Auditor
-from heldout.core.files import write_json
+from heldout.audit.auditor import audit
+from heldout.audit.findings import Findings
 from heldout.pipeline.steps import Job
-from heldout.pipeline.steps.fitted import Fitted
-from heldout.refit.runner import Scratch
+from heldout.store.fits import load_fit
 
 
 def run(job: Job) -> None:
-    model = Fitted(job.paths)
-    messages = (job.paths.stored_fit(model.plan.keys["fit"]) / "messages.txt").read_text("utf-8")
-    with Scratch() as scratch:
-        evaluator = model.evaluator(scratch)
-        findings = Auditor(model.plan, model.reading, model.data, model.draws, evaluator).run(
-            messages
-        )
-    print(f"{evaluator.calls} calls of Stan", *findings.notes, sep="\n")
-    write_json(job.paths.audit, {"key": model.plan.keys["audit"], "findings": asdict(findings)})
+    model, plan = job.model, job.model.plan
+
+    def make() -> Findings:
+        executable = model.executable(plan.fold_program)
+        return audit(plan, model.data, load_fit(model.fit_folder), executable)
+
+    print(*model.keep(Findings, plan.keys.audit, make).notes, sep="\n")

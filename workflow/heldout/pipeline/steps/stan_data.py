@@ -1,25 +1,37 @@
-from heldout.cmdstan.toolchain import Toolchain
-from heldout.core.files import read_json, read_json_if_whole, write_json, write_text
-from heldout.pipeline.plan import STAGES
+from heldout.core.files import to_json
+from heldout.core.records import save_record
+from heldout.core.sealed import write_sealed
 from heldout.pipeline.prepare import prepare
+from heldout.pipeline.receipts import Costs
 from heldout.pipeline.steps import Job
+
+_BYTES_A_DRAWN_POINT = 24  # its log_lik, its replicate and a transformed parameter
 
 
 def run(job: Job) -> None:
-    paths = job.paths
-    job.withdraw_results()
-    prepared = prepare(read_json(paths.request), Toolchain.load(job.project.toolchain))
-    write_json(paths.data, prepared.data)
-    for kind, text in prepared.programs.items():
-        write_text(paths.program(kind), text)
-    keys, earlier = prepared.plan.keys, read_json_if_whole(paths.made_from)
-    for stage in STAGES:
-        # Snakemake's own comparison would not do: it skips every job that lies beyond an
-        # `ancient` input of a job that is to run, and looks only for their missing outputs.
-        if keys[stage] != earlier.get(stage):
-            for stale in paths.products(stage):
-                stale.unlink(missing_ok=True)
-        write_text(paths.key(stage), keys[stage])
-    write_json(paths.made_from, keys)
-    prepared.plan.save(paths.plan)
-    print(prepared.plan.roles)
+    model, paths, stamp = job.model, job.model.paths, job.model.stamp
+    job.withdraw(summary=True, posterior=job.folder.__eq__)
+    prepared = prepare(stamp.content, model.toolchain, stamp.code)
+    plan, data = prepared.plan, to_json(prepared.data).encode()
+    print(plan.roles)
+    job.require_current()
+    keys = (stamp.nonce, *vars(plan.keys).values())
+    for outdated in (path for path in paths.records.glob("*") if not path.name.endswith(keys)):
+        outdated.unlink()
+
+    fit = job.project.store.fit(plan.keys.fit)
+    is_sampled = plan.fit_files or fit.exists() or job.project.store.released(fit.name)
+    programs = {"user": "" if is_sampled else plan.user_program, "fold": plan.fold_program}
+    records = {
+        paths.record("plan", stamp.nonce): plan,
+        paths.record("programs", stamp.nonce): programs,
+    }
+    for path, record in records.items():
+        save_record(path, record)
+    write_sealed(data_path := paths.record("data", plan.keys.fit), data)
+
+    sampler = plan.request.model.sampler
+    values = sampler.chains * sampler.draws_a_chain * (plan.entries or len(plan.rows))
+    job.receipt.costs = Costs(data_bytes=len(data), fit_bytes=_BYTES_A_DRAWN_POINT * values)
+    job.receipt.digests |= plan.sources
+    job.receipt.sealed += map(str, [*records, data_path])

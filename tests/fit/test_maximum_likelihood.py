@@ -6,8 +6,6 @@ from scipy import stats
 
 from corpus_cases import CASES
 from corpus_cases import TABLE as CORPUS_TABLE
-from heldout.fit.maximum_likelihood import NoMaximum
-from heldout.pipeline.steps.maximum_likelihood import find_maximum
 from test_audit import COUNTS, TABLE, X
 from variants import COUNT, REAL
 
@@ -15,7 +13,7 @@ from variants import COUNT, REAL
 @pytest.mark.parametrize("x", [X, 2000 + 10 * X, 1e5 * X], ids=["plain", "years", "large"])
 def test_a_regression_has_the_least_squares_maximum(bench, x):
     residual = TABLE["y"] - np.polyval(np.polyfit(x, TABLE["y"], 1), x)
-    found = find_maximum(REAL.audit(bench, "normal", TABLE | {"x": x}))
+    found = bench.maximum(REAL.audit(bench, "normal", TABLE | {"x": x}))
     assert found.parameters == 3
     expected = stats.norm.logpdf(residual, 0, residual.std()).sum()
     assert found.log_lik == pytest.approx(expected, abs=1e-4)
@@ -23,7 +21,7 @@ def test_a_regression_has_the_least_squares_maximum(bench, x):
 
 def test_a_poisson_regression_on_two_groups_fits_their_means(bench):
     y, group = COUNTS["y"], X > 0
-    found = find_maximum(COUNT.audit(bench, "poisson", COUNTS | {"x": 100.0 * group}, init="0"))
+    found = bench.maximum(COUNT.audit(bench, "poisson", COUNTS | {"x": 100.0 * group}, init="0"))
     means = np.where(group, y[group].mean(), y[~group].mean())
     assert found.parameters == 2
     assert found.log_lik == pytest.approx(stats.poisson.logpmf(y, means).sum(), abs=1e-4)
@@ -39,13 +37,13 @@ def test_a_poisson_regression_on_two_groups_fits_their_means(bench):
     ids=["separated", "partly separated", "unidentified"],
 )
 def test_no_single_maximum(bench, variant, table):
-    with pytest.raises(NoMaximum, match="no single interior maximum"):
-        find_maximum(COUNT.audit(bench, variant, table))
+    found = bench.maximum(COUNT.audit(bench, variant, table))
+    assert found.parameters is None and "no single interior maximum" in found.reason
 
 
 @pytest.mark.slow
 def test_a_simplex_has_one_parameter_fewer_than_categories(bench):
-    found = find_maximum(bench.audit(bench.sample(CASES["simplex"].prepare(bench, "simplex"))))
+    found = bench.maximum(bench.audit(bench.sample(CASES["simplex"].prepare(bench, "simplex"))))
     counts = np.bincount(CORPUS_TABLE["grade"])[1:]
     assert found.parameters == 2
     assert found.log_lik == pytest.approx(counts @ np.log(counts / counts.sum()), abs=1e-4)
@@ -54,5 +52,5 @@ def test_a_simplex_has_one_parameter_fewer_than_categories(bench):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["hierarchical", "brms_style"])
 def test_a_hierarchical_model_has_no_count_of_parameters(bench, name):
-    with pytest.raises(NoMaximum, match="hierarchical"):
-        find_maximum(bench.audit(bench.sample(CASES[name].prepare(bench, name))))
+    found = bench.maximum(bench.audit(bench.sample(CASES[name].prepare(bench, name))))
+    assert found.parameters is None and "hierarchical" in found.reason

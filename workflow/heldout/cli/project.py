@@ -1,0 +1,29 @@
+"""The project that `check` and `clean` work on."""
+
+import contextlib
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from heldout.cmdstan.toolchain import ensure_toolchain
+from heldout.config.reading import read_yaml
+from heldout.core.errors import HeldoutError
+from heldout.pipeline.prepare import Prepared, prepare
+from heldout.pipeline.project import Project
+
+
+@contextlib.contextmanager
+def project_of(arguments: Namespace) -> Iterator[Project]:
+    config = Path(arguments.configfile or Path(arguments.directory, "config.yaml")).absolute()
+    with contextlib.chdir(arguments.directory):
+        yield Project(read_yaml(config), config.parent)
+
+
+def prepare_all(project: Project) -> list[Prepared]:
+    toolchain, models = ensure_toolchain(), []
+    for request in project.requests.values():
+        try:
+            models.append(prepare(request, toolchain))
+        except HeldoutError as error:
+            raise HeldoutError(f"Model '{request.name}': {error}") from None
+    return models

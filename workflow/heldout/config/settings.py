@@ -1,0 +1,94 @@
+"""The config's keys, types and defaults. Every job imports this, so it does without pydantic."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge, Gt, Lt, MinLen
+
+Count = Annotated[int, Ge(1)]
+Positive = Annotated[float, Gt(0), Lt(1e300)]
+Texts = Annotated[list[str], MinLen(1)]
+
+# The keys of `cv` that only one scheme takes.
+SCHEME_KEYS = {
+    "loo": (),
+    "kfold": ("k", "stratify"),
+    "group": ("by",),
+    "future": ("min_train", "horizon", "order_by"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampler:
+    """The full fit's settings, under the names of `cmdstanpy.CmdStanModel.sample`."""
+
+    chains: Count = 4
+    iter_warmup: Annotated[int, Ge(0)] = 1000
+    iter_sampling: Count = 1000
+    thin: Count = 1
+    adapt_delta: Annotated[float, Gt(0), Lt(1)] = 0.8
+    max_treedepth: Count = 10
+    metric: Literal["diag_e", "dense_e", "unit_e"] = "diag_e"
+    step_size: Positive | None = None
+    inits: Annotated[float, Ge(0)] | dict[str, Any] | None = None
+    adapt_engaged: bool = True
+    adapt_init_phase: Count | None = None
+    adapt_metric_window: Count | None = None
+    adapt_step_size: Count | None = None
+    parallel_chains: Count | None = None
+
+    @property
+    def draws_a_chain(self) -> int:
+        return -(-self.iter_sampling // self.thin)
+
+    @property
+    def chains_at_once(self) -> int:
+        return min(self.chains, self.parallel_chains or self.chains)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossValidation:
+    scheme: Literal["loo", "kfold", "group", "future"] = "loo"
+    refit: Literal["all", "unreliable", "none"] = "all"
+    folds_per_job: Count | Literal["auto"] = "auto"
+    mcse: Positive | Literal["auto"] = "auto"
+    k: Annotated[int, Ge(2)] = 10
+    stratify: str | None = None
+    by: str | None = None
+    min_train: Count | None = None
+    horizon: Count = 1
+    order_by: str | None = None
+
+    @property
+    def scheme_keys(self) -> dict[str, Any]:
+        values = {key: getattr(self, key) for key in SCHEME_KEYS[self.scheme]}
+        return {key: value for key, value in values.items() if value is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    stan: str
+    data: str = ""
+    response: Texts | None = None
+    sampler: Sampler = field(default_factory=Sampler)
+    inputs: dict[str, Any] = field(default_factory=dict)
+    log_lik: str = "log_lik"
+    predictive: str | None = None
+    units: str | None = None
+    censored: str | None = None
+    fit: Texts | None = None
+    trust_log_lik: bool = False
+    weights: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """Once validated, each model holds the top-level `data` and `sampler` that it inherits."""
+
+    data: str = ""
+    seed: Annotated[int, Ge(0), Lt(2**31)] = 1
+    missing: Literal["error", "drop"] = "error"
+    results: str = "results"
+    sampler: Sampler = field(default_factory=Sampler)
+    cv: CrossValidation = field(default_factory=CrossValidation)
+    models: Annotated[dict[str, Model], MinLen(1)]

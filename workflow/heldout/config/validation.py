@@ -1,0 +1,144 @@
+"""From a config as written to a typed one, with errors that name the key and the nearest one."""
+
+import difflib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, get_args, get_origin
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from heldout.config.settings import SCHEME_KEYS, Config, Model
+from heldout.core import limits
+from heldout.core.errors import HeldoutError
+from heldout.core.names import folder
+
+_MAX_FOLDER_BYTES = 120
+
+
+def _fault(where: tuple[str, ...], text: str) -> HeldoutError:
+    return HeldoutError(f"In the config, {'.'.join(where) or 'top level'}: {text}")
+
+
+@dataclass
+class _Reader:
+    """Make plain values of what YAML or a Snakefile gave, and see that each key is known."""
+
+    values: int = 0
+
+    def read(self, given: Any, kind: Any, where: tuple[str, ...]) -> Any:
+        self.values += 1
+        if len(where) > limits.MAX_CONFIG_DEPTH:
+            raise _fault(where[:4], "is nested without end. Does an anchor refer to itself?")
+        if self.values > limits.MAX_CONFIG_VALUES:
+            raise _fault(where[:4], f"passes the limit of {limits.MAX_CONFIG_VALUES:,} values.")
+        if is_dataclass(kind):
+            return self._section(given, {f.name: f.type for f in fields(kind)}, where)
+        kinds = _parts(kind)
+        if isinstance(given, Mapping):
+            inner = Model if Model in kinds else Any
+            return {str(k): self.read(v, inner, (*where, str(k))) for k, v in given.items()}
+        if hasattr(given, "tolist"):
+            given = given.tolist()
+        if isinstance(given, list | tuple):
+            return [self.read(item, Any, (*where, str(i))) for i, item in enumerate(given)]
+        if isinstance(given, bool) and kinds & {int, float}:
+            raise _fault(where, "should be a number, not true or false")
+        if isinstance(given, int) and abs(given) >= 2**63:
+            return float(given)
+        if not isinstance(given, int | float | None):
+            return [str(given)] if list in kinds else str(given)
+        return given
+
+    def _section(self, given: Any, kinds: dict[str, Any], where: tuple[str, ...]) -> dict[str, Any]:
+        if not isinstance(given, Mapping):
+            raise _fault(where, f"should be a mapping with keys from: {', '.join(kinds)}")
+        for key in given:
+            if key not in kinds:
+                near = difflib.get_close_matches(str(key).lower(), kinds, 1, 0.5)
+                hint = f"did you mean '{near[0]}'?" if near else f"use {', '.join(kinds)}"
+                raise _fault(where, f"unknown key '{key}'; {hint}")
+        # A key with nothing after its colon is a key left out.
+        written = (key for key in kinds if given.get(key) is not None)
+        return {key: self.read(given[key], kinds[key], (*where, key)) for key in written}
+
+
+def _parts(kind: Any) -> set[Any]:
+    return {get_origin(kind) or kind}.union(*map(_parts, get_args(kind)))
+
+
+def validate(content: Mapping[str, Any]) -> tuple[Config, dict[str, Any]]:
+    """The config, and its keys as written with the defaults that shape the numbers filled in."""
+    written = _Reader().read(content, Config, ())
+    config = _typed(written)
+    _check_scheme(config, written.get("cv", {}))
+    _check_names(config)
+    models = {name: _inherit(config, name, written["models"][name]) for name in list(config.models)}
+    results = os.path.normpath(os.path.expanduser(config.results))
+    sampler = {key: vars(config.sampler)[key] for key in ("chains", "iter_warmup", "iter_sampling")}
+    cv = {key: vars(config.cv)[key] for key in ("scheme", "refit", "folds_per_job", "mcse")}
+    filled = {
+        "seed": config.seed,
+        "sampler": sampler | written.get("sampler", {}),
+        "cv": cv | config.cv.scheme_keys,
+        "models": written.pop("models"),
+    }
+    return replace(config, models=models, results=results), written | filled
+
+
+def _typed(written: dict[str, Any]) -> Config:
+    # In a list, since only then does pydantic let its settings reach a plain dataclass.
+    adapter = TypeAdapter(list[Config], config=ConfigDict(coerce_numbers_to_str=True))
+    try:
+        return adapter.validate_python([written])[0]
+    except ValidationError as error:
+        faults: dict[str, list[str]] = {}
+        for fault in error.errors():
+            # A union's branches add their type's name, which means nothing to the user.
+            keys = [
+                key
+                for key in map(str, fault["loc"][1:])
+                if not {"[", "-"} & set(key) or key in written.get("models", ())
+            ]
+            text = fault["msg"].replace("Field required", "is missing")
+            faults.setdefault(".".join(keys), []).append(text)
+        lines = (f"{key}: {', or '.join(texts)}" for key, texts in faults.items())
+        raise HeldoutError("In the config, " + "\n  ".join(lines)) from None
+
+
+def _check_scheme(config: Config, written: Mapping[str, Any]) -> None:
+    cv = config.cv
+    for scheme, keys in SCHEME_KEYS.items():
+        for key in (written.keys() & keys) - set(SCHEME_KEYS[cv.scheme]):
+            raise _fault(("cv",), f"'{key}' needs `scheme: {scheme}`, not {cv.scheme}")
+    for key, meaning in (
+        ("by", "the column that names the groups"),
+        ("min_train", "the points before any forecast"),
+    ):
+        if key in SCHEME_KEYS[cv.scheme] and key not in written:
+            raise _fault(("cv",), f"`scheme: {cv.scheme}` needs `{key}`, {meaning}")
+
+
+def _check_names(config: Config) -> None:
+    path = config.results
+    # Snakemake reads braces as wildcards, and angle brackets as path variables.
+    if not path.strip() or not path.isprintable() or set(path) & set("{}<>"):
+        raise _fault(("results",), "should be a folder's name, without braces or angle brackets")
+    folders: dict[str, str] = {}
+    for name in config.models:
+        too_long = len(folder(name).encode()) > _MAX_FOLDER_BYTES
+        if not name.strip() or not name.isprintable() or too_long:
+            raise _fault(("models",), f"the model name {name!r} is empty, unprintable or too long")
+        if (twin := folders.setdefault(folder(name).casefold(), name)) != name:
+            raise _fault(("models",), f"'{twin}' and '{name}' differ only in letter case")
+
+
+def _inherit(config: Config, name: str, written: Mapping[str, Any]) -> Model:
+    model = config.models[name]
+    if not (model.data or config.data):
+        raise _fault((), f"model '{name}' has no table: add `data: FILE`")
+    own = {key: getattr(model.sampler, key) for key in written.get("sampler", ())}
+    sampler = replace(config.sampler, **own)
+    if sampler.adapt_engaged and not sampler.iter_warmup:
+        raise _fault(("sampler",), "`iter_warmup: 0` needs `adapt_engaged: false`")
+    return replace(model, data=model.data or config.data, sampler=sampler)

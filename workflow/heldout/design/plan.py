@@ -1,0 +1,78 @@
+"""What is known of a model before anything is compiled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from heldout.config.request import ModelRequest
+from heldout.language.roles import Roles
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What the table says of each row beside the Stan data. A list that is not in use is empty."""
+
+    numbers: list[int]  # in the user's file
+    groups: list[str] = field(default_factory=list)
+    strata: list[str] = field(default_factory=list)
+    units: list[str] = field(default_factory=list)
+    times: list[float] = field(default_factory=list)
+    censored: list[bool] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def owners(self) -> Sequence[int | str]:
+        """Rows of one owner are always held out together."""
+        return self.units or self.numbers
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a model predicts, in terms that can be set beside another model's."""
+
+    values: dict[str, list[Any]]  # by name, on the scale of the criteria
+    expression: str  # the scale of the response
+    log_jacobian: dict[str, np.ndarray]  # by response variable, from that scale to the first
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Digests of all that each costly thing depends on. None reads the model's name."""
+
+    fit: str = ""
+    posteriors: str = ""  # the folds' posteriors, whatever program samples them
+    refits: str = ""  # those, and the fold program
+    audit: str = ""  # also PSIS, the maximum of the likelihood and the warm start
+    refinement: str = ""
+
+    @property
+    def draws_in_use(self) -> tuple[str, str]:
+        """How the names of the model's entries in the store begin."""
+        return f"fit-{self.fit}", f"refits-{self.refits}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: ModelRequest
+    sources: dict[str, str]  # the sha256 of each file, as it was parsed
+    keys: Keys
+    user_program: str
+    fold_program: str
+    roles: Roles
+    divides: bool  # whether log_lik could be moved into the model block
+    entries: int | None  # of log_lik, if its declaration tells
+    rows: Rows
+    dropped_rows: list[int]
+    outcome: Outcome
+    column_digests: dict[str, tuple[str, str]]  # of each column, as it stands and sorted
+    summary_inputs: dict[str, str]  # inputs that summarise the response, with their expressions
+    observations: dict[str, list[Any]]  # the columns that the model uses
+    fit_files: list[str]
+
+    @property
+    def name(self) -> str:
+        return self.request.name

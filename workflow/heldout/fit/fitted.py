@@ -1,0 +1,61 @@
+"""An audited model with its full fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from heldout.audit.audited import AuditedModel
+from heldout.cmdstan.draws import Draws
+from heldout.cmdstan.evaluator import Evaluator
+from heldout.core.errors import HeldoutError
+from heldout.fit.likelihood import FullLikelihood
+
+
+@dataclass(frozen=True)
+class Replicates:
+    order: np.ndarray  # the response's values that are scored, in the scheme's order
+    before: list[int]  # how many of them precede each entry of that order
+
+
+@dataclass(frozen=True)
+class FittedModel(AuditedModel):
+    draws: Draws
+
+    @property
+    def likelihood(self) -> FullLikelihood:
+        roles = self.plan.roles
+        weighted = self.findings.weighted and roles.weights
+        weights = np.array(self.data[weighted], float) if weighted else None
+        return FullLikelihood(self.scheme, self.draws[roles.log_lik], weights)
+
+    @cached_property
+    def replicates(self) -> Replicates | None:
+        """None unless the program draws one replicate of each response value."""
+        roles, order = self.plan.roles, self.scheme.order
+        point_of_value = next(iter(self.points.of_value.values())).ravel(order="F")
+        drawn = len(self.draws[roles.predictive]) if roles.predictive else 0
+        if len(roles.response) > 1 or drawn != len(point_of_value):
+            return None
+        place_of_point = np.full(len(self.points), -1)
+        place_of_point[np.array(self.findings.point)[order]] = np.arange(len(order))
+        place = place_of_point[point_of_value]
+        scored = np.flatnonzero(place >= 0)
+        values = scored[np.argsort(place[scored], kind="stable")]
+        return Replicates(
+            values, np.searchsorted(place[values], np.arange(len(order) + 1)).tolist()
+        )
+
+    def evaluator(self, executable: str, scratch: str) -> Evaluator:
+        return Evaluator(executable, self.data, self.plan.roles, self.plan.request.seed, scratch)
+
+    def gradients(self, evaluator: Evaluator, count: int) -> np.ndarray:
+        """Of the full posterior on the unconstrained scale, at up to `count` draws."""
+        evaluator.at(*self.draws.take(self.reading.parameters, self.draws.spread(count)))
+        values = evaluator.log_prob({}, jacobian=True)
+        finite = None if values is None else values[np.isfinite(values).all(axis=1), 1:]
+        if finite is None or not len(finite):
+            raise HeldoutError(
+                f"Stan cannot evaluate the full fit's draws again:\n{evaluator.console[-400:]}"
+            )
+        return finite

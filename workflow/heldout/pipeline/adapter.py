@@ -1,0 +1,144 @@
+"""All that touches Snakemake's internals. pyproject.toml caps Snakemake at the version tested."""
+
+import contextlib
+import io
+import os
+import sys
+import time
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from snakemake import cli
+from snakemake.exceptions import print_exception
+from snakemake.io import IOFile
+from snakemake.utils import update_config
+
+from heldout.config.reading import read_yaml
+from heldout.core.errors import HeldoutError
+from heldout.core.notices import ERROR_MARK, NOTICE_MARK, QUIET_VARIABLE
+from heldout.core.scratch import sweep_scratch
+from heldout.core.sealed import damage_report
+from heldout.pipeline.lock import Busy, claim
+from heldout.pipeline.ownership import check_ownership, take_ownership
+from heldout.pipeline.paths import Paths
+from heldout.pipeline.project import Project
+from heldout.pipeline.staleness import refresh
+from heldout.pipeline.summary import closing_words
+
+_STARTED = time.time()
+_LOCKS = Path(".snakemake", "locks")
+_NO_LIMIT = 100_000  # jobs a second in profiles/default, which has no way to say "none"
+opened: list[Paths] = []  # for `heldout run`, which shows the summary once Snakemake returns
+
+
+def parse_flags(flags: list[str]) -> Namespace:
+    return cli.get_argument_parser().parse_args(flags)
+
+
+def run_snakemake(flags: list[str]) -> bool:
+    """In this process, and without Snakemake's line on which profiles it uses."""
+    messages = io.StringIO()
+    try:
+        try:
+            with contextlib.redirect_stderr(messages):
+                parser, settings = cli.parse_args(flags)
+        finally:
+            lines = messages.getvalue().splitlines(keepends=True)
+            sys.stderr.writelines(line for line in lines if not line.startswith("Using "))
+        if settings.max_jobs_per_timespan.max_jobs >= _NO_LIMIT:
+            # Any limit starts a timer with each job, and the last holds up the exit for a second.
+            settings.max_jobs_per_timespan = None
+        return cli.args_to_api(settings, parser)
+    except Exception as error:
+        print_exception(error)
+        return False
+
+
+def open_project(workflow: Any, config: dict[str, Any]) -> Project:
+    try:
+        project = Project(*_config_and_base(workflow, config))
+        sweep_scratch()
+        if workflow.is_main_process:
+            _begin(project, workflow.output_settings.dryrun)
+    except (HeldoutError, OSError) as error:
+        # Snakemake would print any exception with a traceback.
+        sys.exit(f"{ERROR_MARK}{error}")
+    opened.append(project.paths)
+    return project
+
+
+def _begin(project: Project, dry_run: bool) -> None:
+    paths = project.paths
+    locks = [
+        lock for lock in _LOCKS.glob("*.lock") if bytes(paths.work) + b"/" in lock.read_bytes()
+    ]
+    try:
+        if not claim(paths) and locks:  # without flock, only Snakemake's own locks can tell
+            raise Busy(paths)
+    except Busy:
+        if dry_run:
+            return
+        raise
+    # Every run that locks our files holds our lock as well, so these can only be a dead run's.
+    for lock in locks:
+        lock.unlink(missing_ok=True)
+    ours = check_ownership(project)
+    notices = [] if dry_run else take_ownership(project, ours)
+    refresh(project)
+    for notice in notices + damage_report():
+        print(f"{NOTICE_MARK}{notice}", file=sys.stderr)
+
+
+def _config_and_base(workflow: Any, config: dict[str, Any]) -> tuple[dict[str, Any], Path]:
+    if workflow.modifier.path_modifier.prefix:
+        raise HeldoutError("a module's `prefix` is not supported. Set `results` in its config.")
+    if workflow.modifier.skip_configfile:  # a module that was handed its config
+        return config, Path()
+    # A file given with --configfile replaces config.yaml; merging would mix two sets of models.
+    files = [Path(path) for path in workflow.configfiles] or [Path("config.yaml")]
+    content: dict[str, Any] = {}
+    for path in files:
+        update_config(content, read_yaml(path))
+    update_config(content, dict(workflow.config_settings.config))
+    return content, files[0].parent
+
+
+def define_for_commands(workflow: Any, **names: str) -> None:
+    """Snakemake looks for a command's names in the outermost Snakefile, even from a module."""
+    for modifier in (workflow.modifier, workflow.modifier_stack[0]):
+        modifier.globals.update(names)
+
+
+def until_covers(workflow: Any, rule: str, gathering_rule: str) -> None:
+    """Make `--until RULE` reach jobs that are not in the graph until a checkpoint has run."""
+    settings, name = workflow.dag_settings, workflow.modifier.modify_rulename
+    if settings and name(rule) in settings.until:
+        settings.until = {*settings.until, name(gathering_rule)}
+
+
+def on_cluster(workflow: Any) -> bool:
+    """A job that an executor has submitted parses the rules again, as a remote one."""
+    return bool(workflow.remote_exec)
+
+
+def waits_for(workflow: Any, gate: Path, output: Path) -> bool:
+    """Whether a model's job waits for a step of all models; with --keep-going it does not."""
+    if workflow.remote_exec:
+        return False
+    # A finished job keeps the inputs it had, or Snakemake would take the flag for a change.
+    record = workflow.persistence.metadata(IOFile(str(output))) if output.exists() else None
+    if record and record.input:
+        return str(gate) in record.input
+    return not (workflow.execution_settings and workflow.execution_settings.keep_going)
+
+
+def is_made_by_a_rule(workflow: Any, path: str) -> bool:
+    return any(rule.is_producer(path) for rule in workflow.rules)
+
+
+def announce(paths: Paths) -> None:
+    """End a run that made the report with its summary, unless `heldout run` is going to."""
+    fresh = paths.summary.exists() and paths.summary.stat().st_mtime >= _STARTED - 1
+    if fresh and not os.environ.get(QUIET_VARIABLE):
+        print(f"\n{closing_words(paths)}\n", file=sys.stderr)

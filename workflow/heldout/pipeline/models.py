@@ -1,0 +1,106 @@
+"""A model's records. Each is named by its key, so none is read for other inputs than its own."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from heldout.cmdstan.compile import compile_program
+from heldout.cmdstan.toolchain import Toolchain
+from heldout.config.request import ModelRequest
+from heldout.core.files import digest, file_digest
+from heldout.core.records import load_record, recover_record, save_record
+from heldout.core.sealed import read_sealed
+from heldout.pipeline.paths import ModelPaths
+from heldout.pipeline.receipts import Receipt, Stamp
+
+if TYPE_CHECKING:  # a compile job should not wait for NumPy
+    from heldout.audit.audited import AuditedModel
+    from heldout.design.plan import Plan
+    from heldout.fit.estimates import FitEstimates
+    from heldout.fit.fitted import FittedModel
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    paths: ModelPaths
+    receipt: Receipt  # the job's, which lists all that it rests on
+
+    @cached_property
+    def stamp(self) -> Stamp[ModelRequest]:
+        return read_source(self.paths.stamp, Stamp[ModelRequest], self.receipt)
+
+    @cached_property
+    def plan(self) -> "Plan":
+        from heldout.design.plan import Plan
+
+        return read_source(self.paths.record("plan", self.stamp.nonce), Plan, self.receipt)
+
+    @cached_property
+    def toolchain(self) -> Toolchain:
+        return read_source(self.paths.project.toolchain, Toolchain, self.receipt)
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        return json.loads(read_sealed(self.paths.record("data", self.plan.keys.fit)))
+
+    @property
+    def fit_folder(self) -> Path:
+        return self.paths.project.store.fit(self.plan.keys.fit)
+
+    @cached_property
+    def audited(self) -> "AuditedModel":
+        from heldout.audit.audited import AuditedModel
+        from heldout.audit.findings import Findings
+
+        return AuditedModel(self.plan, self.data, self.load(Findings, self.plan.keys.audit))
+
+    @cached_property
+    def fitted(self) -> "FittedModel":
+        from heldout.fit.fitted import FittedModel
+        from heldout.store.fits import load_fit
+
+        return FittedModel(self.plan, self.data, self.audited.findings, load_fit(self.fit_folder))
+
+    @cached_property
+    def estimates(self) -> "FitEstimates":
+        from heldout.fit.estimates import FitEstimates
+
+        return self.load(FitEstimates, self.plan.keys.audit)
+
+    @cached_property
+    def refit_folder(self) -> Path:
+        order = digest(self.audited.scheme.order)
+        return self.paths.project.store.refits(self.plan.keys.refits, order)
+
+    def executable(self, program: str) -> str:
+        """Compiled again if it has left the cache since the `compile` job."""
+        return str(compile_program(self.toolchain, program))
+
+    def load(self, kind: type[Record], key: str) -> Record:
+        return load_record(self.paths.record(kind.__name__, key), kind)
+
+    def keep(
+        self,
+        kind: type[Record],
+        key: str,
+        make: Callable[[], Record],
+        is_good: Callable[[Record], bool] = lambda _: True,
+    ) -> Record:
+        """The record of this key, which is made only if there is none."""
+        path = self.paths.record(kind.__name__, key)
+        record = recover_record(path, kind)
+        if record is None or not is_good(record):
+            save_record(path, record := make())
+        self.receipt.sealed.append(str(path))
+        return record
+
+
+def read_source(path: Path, kind: type[Record], receipt: Receipt) -> Record:
+    # Digested first, so that a change in between can only make the receipt fail.
+    receipt.digests[str(path)] = file_digest(path) or ""
+    return load_record(path, kind)

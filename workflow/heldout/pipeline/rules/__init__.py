@@ -1,1 +1,0 @@
-"""The Snakemake rules, and the Python that they need while the graph is built."""

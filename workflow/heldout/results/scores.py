@@ -1,0 +1,193 @@
+"""One model's rows of the result tables. Totals are derived from the pointwise table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from heldout.audit.audited import AuditedModel
+from heldout.core.errors import listing
+from heldout.criteria.penalised import aic, bic
+from heldout.criteria.totals import standard_error
+from heldout.fit.estimates import FitEstimates
+from heldout.fit.maximum_likelihood import Maximum
+from heldout.refit.scoring import RefitScores
+from heldout.results.comparison import MAIN_METHOD
+from heldout.results.records import ModelRecord
+from heldout.results.schema import CRITERIA, OBSERVATIONS, POINTWISE, PREDICTIONS
+
+_UNCONVERGED_RHAT = 1.1  # of a unit's log_lik; past it the chains would each give another score
+
+
+class ModelScores:
+    def __init__(
+        self, model: AuditedModel, estimates: FitEstimates, refits: RefitScores, maximum: Maximum
+    ) -> None:
+        self.model, self.plan, self.task = model, model.plan, model.task
+        self.estimates, self.refits = estimates, refits
+        self.absent: dict[str, str] = {}
+        self.pointwise = self._pointwise()
+        self.predictions = self._predictions()
+        self.criteria = self._totals() | self._penalised(maximum) | self._squared_errors()
+
+    def _pointwise(self) -> pd.DataFrame:
+        model, estimates, units = self.model, self.estimates, self.model.scheme.units
+        folds = {span: number for number, span in enumerate(model.scheme.folds, 1)}
+        table = pd.DataFrame(map(vars, self.refits.units)).assign(
+            model=self.plan.name,
+            unit=[unit.label for unit in units],
+            fold=[folds[unit.out] for unit in units],
+            lppd=estimates.lppd,
+            elpd_psis=estimates.elpd_psis,
+            pareto_k=estimates.pareto_k,
+            p_waic=estimates.p_waic,
+        )
+        lagged = model.findings.entangled and model.scheme.forecasts
+        if lagged or model.findings.weighted:
+            table["p_waic"] = np.nan
+            cause = (
+                "its responses also serve as lagged predictors"
+                if lagged
+                else "its likelihood is weighted"
+            )
+            for column in ("elpd_waic", "waic", "p_waic"):
+                self.absent[column] = f"WAIC does not apply, since {cause}."
+        table["elpd_waic"] = table["lppd"] - table["p_waic"]
+        for column in ("lppd", "elpd_exact", "elpd_plain", "elpd_psis", "elpd_waic"):
+            table[column] += model.log_jacobian
+        table.loc[estimates.high_k & (table["method"] == "psis"), "status"] = "high_k"
+        unconverged = ~(estimates.rhat <= _UNCONVERGED_RHAT)
+        table.loc[unconverged, "status"] = "unconverged"
+        table.loc[unconverged, ["elpd_exact", "mcse_exact"]] = np.nan
+        return table
+
+    def _totals(self) -> dict[str, Any]:
+        table = self.pointwise
+
+        def total(column: str) -> float:
+            return float(table[column].sum(skipna=False))
+
+        def error(column: str) -> float:
+            return standard_error(table[column].to_numpy(float), self.task.lags)
+
+        failed = table["unit"][table["status"].isin(["failed", "unconverged"])]
+        if self.task.refit == "none":
+            self.absent["elpd_exact"] = "Nothing was refitted (refit: none)."
+        elif len(failed):
+            unconverged = (table["status"] == "unconverged").any()
+            cause = "The full fit's chains disagree on" if unconverged else "Refits stayed bad for"
+            self.absent["elpd_exact"] = f"{cause} points {listing(failed)}."
+        exact, method = total("elpd_exact"), MAIN_METHOD[self.task.refit]
+        return {
+            "model": self.plan.name,
+            "n": len(table),
+            "lppd": total("lppd"),
+            "se_lppd": error("lppd"),
+            "elpd_exact": exact,
+            "se_exact": error("elpd_exact"),
+            "mcse_exact": np.nan if np.isnan(exact) else self.refits.mcse,
+            "p_exact": total("lppd") - exact,
+            "method": method.name if method.refits else None,
+            "n_refit": int((table["method"] == "refit").sum()),
+            "n_failed": len(failed),
+            "elpd_plain": total("elpd_plain"),
+            "elpd_psis": total("elpd_psis"),
+            "se_psis": error("elpd_psis"),
+            "p_psis": total("lppd") - total("elpd_psis"),
+            "n_high_k": int(self.estimates.high_k.sum()),
+            "elpd_waic": total("elpd_waic"),
+            "se_waic": error("elpd_waic"),
+            "p_waic": total("p_waic"),
+            "waic": -2 * total("elpd_waic"),
+        }
+
+    def _penalised(self, maximum: Maximum) -> dict[str, Any]:
+        if maximum.parameters is None:
+            self.absent |= dict.fromkeys(("aic", "bic"), maximum.reason)
+            return {}
+        log_lik, k = maximum.log_lik + sum(self.model.findings.log_jacobian), maximum.parameters
+        # Rows, not entries, so that BIC does not hang on how a program groups its log_lik.
+        rows = len(self.model.fitted_rows)
+        return {"aic": aic(log_lik, k), "bic": bic(log_lik, k, rows), "n_parameters": k}
+
+    def _predictions(self) -> pd.DataFrame:
+        if (found := self.refits.predictions) is None:
+            return pd.DataFrame()
+        units = self.pointwise.iloc[found.unit].reset_index(drop=True)
+        held_out = pd.DataFrame(found.held_out).add_suffix("_cv")
+        held_out.loc[units["status"] != "ok"] = np.nan
+        censored = np.isin(found.row, list(self.model.censored_rows))
+        table = pd.DataFrame(found.in_sample | dict(held_out)).assign(
+            model=self.plan.name,
+            unit=units["unit"],
+            row=np.array(self.plan.rows.numbers)[found.row],
+            observed=found.observed,
+            pit=held_out["pit_cv"].mask(censored),
+        )
+        return table[found.unit >= 0].sort_values("row", kind="stable")
+
+    def _squared_errors(self) -> dict[str, Any]:
+        table, roles = self.predictions, self.plan.roles
+        if table.empty:
+            reason = (
+                f"{roles.predictive} does not hold one replicate of each response value."
+                if roles.predictive
+                else "The program draws no replicates (y_rep)."
+            )
+            self.absent |= dict.fromkeys(("mse", "mse_cv"), reason)
+            return {}
+        means = {
+            name: float(table[f"squared_error{name[3:]}"].mean(skipna=False))
+            for name in ("mse", "mse_cv")
+        }
+        for name in (name for name, value in means.items() if np.isnan(value)):
+            self.absent[name] = "PSIS, a refit or the replicates failed at some points."
+        return {name: max(value, 0.0) for name, value in means.items()} | {
+            "mse_scale": self.plan.outcome.expression
+        }
+
+    def record(self) -> ModelRecord:
+        plan, request, jacobian = self.plan, self.plan.request, self.model.log_jacobian
+        return ModelRecord(
+            program_path=request.written.stan,
+            program=plan.user_program,
+            data_path=request.written.data,
+            data_sha256=plan.sources[request.model.data],
+            sampler={key: v for key, v in vars(request.model.sampler).items() if v is not None},
+            response=", ".join(plan.roles.response),
+            outcome=", ".join(plan.outcome.values),
+            response_expression=plan.outcome.expression,
+            jacobian=float(jacobian.sum()) if jacobian.any() else None,
+            dropped_rows=plan.dropped_rows,
+            k_threshold=self.estimates.k_threshold,
+            weights=plan.roles.weights,
+            trusted=self.model.findings.trusted,
+            audit=self.model.findings.notes,
+            fit=self.estimates.summary,
+            refits=self.refits.summary,
+            absent=self.absent,
+        )
+
+
+def score_tables(scores: Sequence[ModelScores]) -> dict[str, pd.DataFrame]:
+    """By the name of their file."""
+    predictions = [each.predictions for each in scores if len(each.predictions)]
+    tables = [
+        (CRITERIA, pd.DataFrame([each.criteria for each in scores])),
+        (POINTWISE, pd.concat([each.pointwise for each in scores])),
+        (PREDICTIONS, pd.concat(predictions or [pd.DataFrame()])),
+    ]
+    observations = {OBSERVATIONS.file_name: _observations([each.model for each in scores])}
+    return {schema.file_name: schema.conform(table) for schema, table in tables} | observations
+
+
+def _observations(models: Sequence[AuditedModel]) -> pd.DataFrame:
+    first = models[0]
+    units = zip(first.scheme.units, first.scored_rows, strict=True)
+    pairs = [(unit.label, row) for unit, rows in units for row in rows]
+    table = pd.DataFrame(pairs, columns=list(OBSERVATIONS.columns))
+    positions = np.searchsorted(first.plan.rows.numbers, table["row"])
+    columns = {name: values for model in models for name, values in model.plan.observations.items()}
+    data = pd.DataFrame({name + " (data)" * (name in table): v for name, v in columns.items()})
+    return pd.concat([table, data.reindex(positions).reset_index(drop=True)], axis=1)

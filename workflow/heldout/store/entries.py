@@ -1,0 +1,83 @@
+"""Where finished draws are kept: in folders named by all that they depend on, never by a model."""
+
+import os
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from heldout.core.sealed import PARTIAL_PREFIX, keep_if_whole
+
+FOLD_PROGRAM = "program.stan"  # beside its refits, for a later release to judge them by
+RUN_NAME = re.compile(
+    r"\d+-\d+(_\d+-\d+at[-+.e\d]+)?_(near|far|adapted|cold|cold_adapted)-?\d+(_bare)?"
+)
+_ENTRY_NAME = re.compile(r"(fit|refits)(-[0-9a-f]{16}){1,2}")
+_OTHER_FILES = {"values.npy", "description", FOLD_PROGRAM, "columns.json", "messages.txt"}
+
+
+def fit_files(folder: Path) -> tuple[Path, Path]:
+    return folder / "values.npy", folder / "description"
+
+
+def has_fit(folder: Path) -> bool:
+    return all([keep_if_whole(path) for path in fit_files(folder)])  # noqa: C419  # check both
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Path
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that heldout wrote. A file that the user has put here is none of them."""
+        return [
+            self.folder / name
+            for name in os.listdir(self.folder)
+            if name in _OTHER_FILES or RUN_NAME.fullmatch(name) or name.startswith(PARTIAL_PREFIX)
+        ]
+
+    @property
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.files)
+
+    def remove(self) -> None:
+        for path in self.files:
+            path.unlink(missing_ok=True)
+        with suppress(OSError):  # it stays if it holds anything else
+            self.folder.rmdir()
+
+
+class Store:
+    def __init__(self, results: Path) -> None:
+        self.results, self.root = results, results / "draws"
+
+    def fit(self, key: str) -> Path:
+        return self.root / f"fit-{key}"
+
+    def refits(self, key: str, order: str = "") -> Path:
+        """`order` digests the order of the entries, which only the audit settles."""
+        return self.root / f"refits-{key}-{order}"
+
+    def released(self, name: str = "*") -> list[Path]:
+        """The entries of this name that formats 1 and 2 kept in each model's own folder."""
+        return sorted(self.results.glob(f"models/*/draws/{name}"))
+
+    def unused(self, in_use: Collection[str]) -> list[Entry]:
+        """`in_use` holds how the names of the entries that are wanted begin."""
+        own = sorted(self.root.glob("*"))
+        wanted = tuple(in_use)
+        if not all(any(folder.name.startswith(start) for folder in own) for start in wanted):
+            # Which of an earlier format's refits serve is not known until the folds are planned.
+            released = [f for f in self.released() if f.name.startswith("fit-")]
+        else:
+            released = self.released()
+        entries = [
+            Entry(folder)
+            for folder in own + released
+            if _ENTRY_NAME.fullmatch(folder.name)
+            and folder.is_dir()
+            and not folder.name.startswith(wanted)
+        ]
+        return [entry for entry in entries if entry.files]

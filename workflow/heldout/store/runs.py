@@ -1,0 +1,45 @@
+"""The one codec of a refit's draws. Refit jobs write with it, so only reading imports NumPy.
+
+A run is little-endian doubles: its chains, draws, columns and how many of the columns are
+gradients, then the values. The columns are the sampler's, the generated ones, any unconstrained
+positions, and the gradients of the negative log density.
+"""
+
+from __future__ import annotations
+
+from _struct import pack
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    import numpy as np
+
+# The sampler's columns that are kept, with their places in CmdStan's output.
+SAMPLER_COLUMNS = {"lp__": 0, "stepsize__": 2, "n_leapfrog__": 4, "divergent__": 5}
+_HEADER = 4
+
+
+def pack_values(values: Sequence[float]) -> bytes:
+    return pack(f"<{len(values)}d", *values)
+
+
+def pack_run(chains: int, outputs: int, gradients: int, draws: list[bytes]) -> bytes:
+    """`draws` are packed rows, chain after chain. No chains means that Stan could not start."""
+    columns = len(SAMPLER_COLUMNS) + outputs + 2 * gradients
+    return pack_values((chains, len(draws) // max(chains, 1), columns, gradients)) + b"".join(draws)
+
+
+def unpack_run(content: bytes, outputs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The sampler's and generated columns, the gradients of the log density, and the positions.
+
+    Each is (chains, draws, columns). Raises ValueError if the size does not match the header.
+    """
+    import numpy as np
+
+    stored = np.frombuffer(content, "<f8")
+    chains, draws, columns, gradients = stored[:_HEADER].astype(int)
+    values = stored[_HEADER:].reshape(chains, draws, columns)
+    ends = [len(SAMPLER_COLUMNS) + outputs, columns - gradients]
+    own, positions, negated = np.split(values, ends, axis=-1)
+    return own, -negated, positions
