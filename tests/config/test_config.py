@@ -14,6 +14,7 @@ from heldout.pipeline.project import Project
 
 MODELS = "models: {a: {stan: a.stan}}\n"
 BASE = "data: d.csv\n" + MODELS
+BESIDE_FILE = "data: d\nmodels: {a: {stan: a, inputs: {W: {file: w.csv, %s}}}}"
 
 
 @pytest.fixture
@@ -65,6 +66,11 @@ def test_a_models_sampler_overrides_only_the_keys_it_names(read):
         ("data: d\nmodels: {a: {stan: a}, A: {stan: a}}", "differ only in letter case"),
         ("data: d\nmodels: {'': {stan: a}}", "is empty"),
         ("models:\n\ta: 1", "not valid YAML"),
+        (BASE + "seed:\u00a01\nmissing: drop", "Line 3 has a no-break space"),
+        (BASE + "decimal: ;", "decimal: Input should be '.' or ','"),
+        (BASE + "footer: true", "footer: should be a number"),
+        (BESIDE_FILE % "heder: 1", "inputs.W: unknown key 'heder'; did you mean 'header'?"),
+        (BESIDE_FILE % "footer: -1", "models.a.inputs.W.footer: Input should be greater"),
         (BASE + "seed: 2024-13-45", "seed: Input should be a valid integer"),
         (BASE + "seed: !!python/object/apply:os.getpid []", "not valid YAML"),
         ("", "should hold keys"),
@@ -78,6 +84,19 @@ def test_a_models_sampler_overrides_only_the_keys_it_names(read):
 def test_a_fault_is_named(read, text, message):
     with pytest.raises(HeldoutError, match=re.escape(message)):
         read(text)
+
+
+def test_table_keys_go_with_the_file_that_they_stand_beside(read):
+    own = "b: {stan: a, data: e}"
+    models = read(
+        "data: d\nfooter: 1\nheader: false\ndistinct_labels: id\n"
+        f"models: {{a: {{stan: a}}, {own}, c: {{stan: a, data: d, footer: 0}}}}"
+    ).models
+    found = [(m.footer, m.header, m.distinct_labels) for m in models.values()]
+    assert found == [(1, False, ["id"]), (None, None, []), (0, False, ["id"])]
+    assert read(f"sheet: 2024\nmodels: {{{own}}}").models["b"].sheet == "2024"
+    entry = read(BESIDE_FILE % "sheet: 2024, header: '2'").models["a"].inputs["W"]
+    assert entry == {"file": "w.csv", "sheet": "2024", "header": 2}
 
 
 def test_keys_stay_as_typed(read):

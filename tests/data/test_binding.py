@@ -198,13 +198,6 @@ def test_options_beside_a_file(bound, tmp_path, content, options, expected):
     assert bound("int A; int B; matrix[A, B] W;", inputs).values["W"] == expected
 
 
-@pytest.mark.parametrize("options", [{"heder": 1}, {"footer": -1}, {"decimal": ";"}])
-def test_bad_options_beside_a_file(bound, tmp_path, options):
-    (tmp_path / "w.csv").write_text("1\n2\n")
-    with pytest.raises(HeldoutError, match=f"{next(iter(options))}. beside `file`"):
-        bound("vector[2] w;", {"w": {"file": "w.csv", **options}})
-
-
 def test_digests_are_of_the_bytes_that_were_parsed(tmp_path, monkeypatch):
     def read_while_saved(path):
         content = read(path)

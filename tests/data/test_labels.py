@@ -2,7 +2,7 @@
 
 import pytest
 
-from heldout.config.table_options import TableOptions
+from heldout.config.settings import TableOptions
 from heldout.core.errors import HeldoutError
 from heldout.data.binding import bind
 from heldout.data.table import read_table

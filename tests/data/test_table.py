@@ -17,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from heldout.config.table_options import TableOptions
+from heldout.config.settings import TableOptions
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.data.table import read_table

@@ -38,6 +38,16 @@ for _tag, _pattern in {
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
 
 
+def _advice(error: Exception, path: Path) -> str:
+    """The causes that an editor does not show."""
+    if isinstance(error, yaml.reader.ReaderError):
+        return " Save it as UTF-8."
+    for number, line in enumerate(path.read_bytes().splitlines(), 1):
+        if "\N{NO-BREAK SPACE}".encode() in line:
+            return f"\nLine {number} has a no-break space, as text copied from a web page may."
+    return ""
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise HeldoutError(f"There is no {path}. `heldout init` writes an example to start from.")
@@ -45,8 +55,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         with path.open("rb") as stream:
             content = yaml.load(stream, _Loader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        fix = " Save it as UTF-8." if isinstance(error, yaml.reader.ReaderError) else ""
-        raise HeldoutError(f"{path} is not valid YAML: {error}{fix}") from None
+        raise HeldoutError(f"{path} is not valid YAML: {error}{_advice(error, path)}") from None
     if not isinstance(content, dict):
         raise HeldoutError(f"{path} should hold keys such as `data:` and `models:`.")
     return content

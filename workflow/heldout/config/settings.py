@@ -1,6 +1,6 @@
 """The config's keys, types and defaults. Every job imports this, so it does without pydantic."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Gt, Lt, MinLen
@@ -16,6 +16,22 @@ SCHEME_KEYS = {
     "group": ("by",),
     "future": ("min_train", "horizon", "order_by"),
 }
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """How to read a file that could be read in several ways. With None, the file must show it."""
+
+    sheet: str | None = None
+    separator: Literal[",", ";", "|", ":", "tab", "space", "\t", " "] | None = None
+    decimal: Literal[".", ","] | None = None
+    header: int | bool | None = None
+    footer: Annotated[int, Ge(0)] | None = None
+    distinct_labels: list[str] = field(default_factory=list)
+
+    @property
+    def table_keys(self) -> dict[str, Any]:
+        return {key.name: getattr(self, key.name) for key in fields(TableOptions)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +82,7 @@ class CrossValidation:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model:
+class Model(TableOptions):
     stan: str
     data: str = ""
     response: Texts | None = None
@@ -82,8 +98,8 @@ class Model:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config:
-    """Once validated, each model holds the top-level `data` and `sampler` that it inherits."""
+class Config(TableOptions):
+    """Once validated, each model holds the top-level table and `sampler` that it inherits."""
 
     data: str = ""
     seed: Annotated[int, Ge(0), Lt(2**31)] = 1

@@ -4,16 +4,18 @@ import difflib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any, get_args, get_origin
+from types import GenericAlias
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from heldout.config.settings import SCHEME_KEYS, Config, Model
+from heldout.config.settings import SCHEME_KEYS, Config, Model, TableOptions
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.core.names import folder
 
 _MAX_FOLDER_BYTES = 120
+_Section = TypeVar("_Section")
 
 
 def _fault(where: tuple[str, ...], text: str) -> HeldoutError:
@@ -42,7 +44,7 @@ class _Reader:
             given = given.tolist()
         if isinstance(given, list | tuple):
             return [self.read(item, Any, (*where, str(i))) for i, item in enumerate(given)]
-        if isinstance(given, bool) and kinds & {int, float}:
+        if isinstance(given, bool) and bool not in kinds and kinds & {int, float}:
             raise _fault(where, "should be a number, not true or false")
         if isinstance(given, int) and abs(given) >= 2**63:
             return float(given)
@@ -70,7 +72,7 @@ def _parts(kind: Any) -> set[Any]:
 def validate(content: Mapping[str, Any]) -> tuple[Config, dict[str, Any]]:
     """The config, and its keys as written with the defaults that shape the numbers filled in."""
     written = _Reader().read(content, Config, ())
-    config = _typed(written)
+    config = _typed(written, Config)
     _check_scheme(config, written.get("cv", {}))
     _check_names(config)
     models = {name: _inherit(config, name, written["models"][name]) for name in list(config.models)}
@@ -86,9 +88,10 @@ def validate(content: Mapping[str, Any]) -> tuple[Config, dict[str, Any]]:
     return replace(config, models=models, results=results), written | filled
 
 
-def _typed(written: dict[str, Any]) -> Config:
+def _typed(written: dict[str, Any], kind: type[_Section], where: tuple[str, ...] = ()) -> _Section:
     # In a list, since only then does pydantic let its settings reach a plain dataclass.
-    adapter = TypeAdapter(list[Config], config=ConfigDict(coerce_numbers_to_str=True))
+    listed: Any = GenericAlias(list, kind)
+    adapter = TypeAdapter[list[_Section]](listed, config=ConfigDict(coerce_numbers_to_str=True))
     try:
         return adapter.validate_python([written])[0]
     except ValidationError as error:
@@ -101,7 +104,7 @@ def _typed(written: dict[str, Any]) -> Config:
                 if not {"[", "-"} & set(key) or key in written.get("models", ())
             ]
             text = fault["msg"].replace("Field required", "is missing")
-            faults.setdefault(".".join(keys), []).append(text)
+            faults.setdefault(".".join([*where, *keys]), []).append(text)
         lines = (f"{key}: {', or '.join(texts)}" for key, texts in faults.items())
         raise HeldoutError("In the config, " + "\n  ".join(lines)) from None
 
@@ -141,4 +144,22 @@ def _inherit(config: Config, name: str, written: Mapping[str, Any]) -> Model:
     sampler = replace(config.sampler, **own)
     if sampler.adapt_engaged and not sampler.iter_warmup:
         raise _fault(("sampler",), "`iter_warmup: 0` needs `adapt_engaged: false`")
-    return replace(model, data=model.data or config.data, sampler=sampler)
+    # A `footer` meant for one file would drop a row of data from another.
+    shares_keys = not config.data or model.data in ("", config.data)
+    inherited = {k: v for k, v in config.table_keys.items() if shares_keys and k not in written}
+    inputs = {
+        variable: _with_typed_options(entry, ("models", name, "inputs", variable))
+        for variable, entry in model.inputs.items()
+    }
+    data = model.data or config.data
+    return replace(model, data=data, sampler=sampler, inputs=inputs, **inherited)
+
+
+def _with_typed_options(entry: Any, where: tuple[str, ...]) -> Any:
+    """The keys beside `file` in an entry of `inputs` are those that may stand beside `data`."""
+    if not isinstance(entry, dict) or "file" not in entry:
+        return entry
+    beside = {key: value for key, value in entry.items() if key != "file"}
+    written = _Reader().read(beside, TableOptions, where)
+    options = _typed(written, TableOptions, where).table_keys
+    return {"file": entry["file"]} | {key: options[key] for key in written}

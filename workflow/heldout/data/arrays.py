@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from heldout.config.table_options import TableOptions
+from heldout.config.settings import TableOptions
 from heldout.core.errors import HeldoutError
 from heldout.data import formats, layout
 from heldout.data.cells import MISSING, TypedColumn, is_number

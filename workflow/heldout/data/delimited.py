@@ -9,7 +9,7 @@ from itertools import islice
 
 from charset_normalizer import from_bytes
 
-from heldout.config.table_options import TableOptions
+from heldout.config.settings import TableOptions
 from heldout.core.errors import HeldoutError
 from heldout.data.cells import MISSING, is_number
 from heldout.data.layout import SAMPLE_LINES, Line, Sheet, check_size, commonest, filled_lines

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from heldout.config.table_options import TableOptions
+from heldout.config.settings import TableOptions
 from heldout.core.errors import HeldoutError, listing
 from heldout.data.cells import UNCOMPUTED, TypedColumn, cell_text, is_number, stored_column
 from heldout.data.delimited import read_delimited, read_text

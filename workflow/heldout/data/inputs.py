@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from heldout.config.table_options import file_options
+from heldout.config.settings import TableOptions
 from heldout.core.errors import HeldoutError
 from heldout.data.arrays import read_array
 from heldout.data.expressions import used_columns
@@ -69,8 +69,9 @@ def from_file(
 ) -> Input:
     """`contents` keeps each file's bytes, so that two variables cannot read two versions."""
     path = base / str(entry["file"])
+    options = TableOptions(**{key: value for key, value in entry.items() if key != "file"})
     with reading(path, contents.get(path)) as contents[path]:
-        data = read_array(path, contents[path], file_options(entry), declared.name)
+        data = read_array(path, contents[path], options, declared.name)
     if isinstance(data, np.ndarray):
         data = (data.ravel() if len(declared.type.shape) < 2 and 1 in data.shape else data).tolist()
     return _from_constant(data, declared.type, path.name)

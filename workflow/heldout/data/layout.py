@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from heldout.config.table_options import TableOptions
+from heldout.config.settings import TableOptions
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.data.cells import MISSING, TypedColumn, is_number, typed_columns

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from heldout.config.table_options import DEFAULT_OPTIONS, TableOptions
+from heldout.config.settings import TableOptions
 from heldout.core.errors import HeldoutError, listing
 from heldout.data import formats, layout, names
 from heldout.data.cells import TypedColumn
@@ -128,9 +128,9 @@ def label(value: str | float) -> str:
     return value if isinstance(value, str) else repr(float(value) + 0.0).removesuffix(".0")
 
 
-def read_table(path: Path, options: TableOptions = DEFAULT_OPTIONS) -> Table:
+def read_table(path: Path, options: TableOptions | None = None) -> Table:
     """Read delimited text, an xlsx workbook, Parquet or Stan JSON, by the file's extension."""
-    data = None
+    data, options = None, options or TableOptions()
     with formats.reading(path) as content:
         if path.suffix.lower() == ".json":
             data = formats.read_json(content)

@@ -13,7 +13,7 @@ from heldout.audit.reading import Reading
 from heldout.cmdstan.stanc import ProgramText, read_source, rejection
 from heldout.cmdstan.toolchain import Toolchain
 from heldout.config.request import ModelRequest
-from heldout.config.settings import CrossValidation, Sampler
+from heldout.config.settings import CrossValidation, Model, Sampler
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.core.files import file_digest
@@ -46,7 +46,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     program = parse_program(source.text)
     declared = syntax.declarations(program.data)
     roles = find_roles(model, program, source)
-    table = read_table(Path(model.data))
+    table = read_table(Path(model.data), model)
     dropped, sources = _incomplete_rows(request, toolchain, table)
     sources |= source.files | {model.data: table.sha256}
     table = table.without(dropped) if dropped else table
@@ -101,16 +101,16 @@ def _incomplete_rows(
     """The rows that lack a value for any model, and the digests of the files read to find them."""
     rows: set[int] = set()
     files: dict[str, str] = {}
-    tables, sources = {request.model.data: table}, {}
+    tables, sources = {_table_key(request.model): table}, {}
     for model in request.drops_with:
         # Before they are read, since a file that is refused counts too.
         files = {path: file_digest(path) or "" for path in (model.stan, model.data)} | files
         try:
             if model.stan not in sources:
                 sources[model.stan] = read_source(toolchain.stanc, Path(model.stan))
-            if model.data not in tables:
-                tables[model.data] = read_table(Path(model.data))
-            source, own = sources[model.stan], tables[model.data]
+            if (key := _table_key(model)) not in tables:
+                tables[key] = read_table(Path(model.data), model)
+            source, own = sources[model.stan], tables[key]
             files |= source.files | {model.data: own.sha256}
             declared = syntax.declarations(parse_program(source.text).data)
             used = input_columns(declared, model.inputs, own)
@@ -118,6 +118,11 @@ def _incomplete_rows(
         except HeldoutError:
             continue  # that model's own job reports its fault
     return rows, files
+
+
+def _table_key(model: Model) -> str:
+    """Two sheets of one workbook are two tables."""
+    return repr((model.data, model.table_keys))
 
 
 def _check_size(sampler: Sampler, points: int) -> None:
