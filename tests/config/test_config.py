@@ -36,6 +36,11 @@ def test_defaults():
     }
 
 
+def test_a_number_in_quotes_is_recorded_as_the_number():
+    config = {"data": "d.csv", "sampler": {"chains": "2"}, "models": {"a": {"stan": "a.stan"}}}
+    assert validate(config)[1]["sampler"]["chains"] == 2
+
+
 def test_a_models_sampler_overrides_only_the_keys_it_names(read):
     text = "data: d\nsampler: {chains: 2, thin: 3}\nmodels: {a: {stan: a, sampler: {thin: 1}}}"
     sampler = read(text).models["a"].sampler

@@ -14,7 +14,7 @@ def importing(folder, snakefile=SNAKEFILE):
     """The guide's Snakefile, on the small project."""
     project = small(folder)
     (folder / "data.csv").rename(folder / "raw.csv")
-    own = project.config | {"data": "clean.csv", "results": "results/cv"}
+    own = project.config | {"data": "tidy.csv", "results": "results/cv"}
     (folder / "config.yaml").write_text(f"{{heldout: {own}, other_key: 1}}")
     (folder / "Snakefile").write_text(snakefile)
     project.results = folder / "results" / "cv"

@@ -158,11 +158,7 @@ def test_until_stops_after_the_rule_that_it_names(finished, tmp_path):
         project.run("--until", rule)
         so_far |= jobs
         assert logged(project) - {"first_answer"} == so_far
-    assert (
-        len(list(project.results.glob("draws/*/*near0")))
-        + len(list(project.results.glob("draws/*/*far0")))
-        == 6
-    )
+    assert len(list(project.results.glob("draws/*/*r0"))) == 6  # near0 or far0
     project.run()
     assert tables(project) == tables(finished)
 
@@ -188,4 +184,5 @@ def test_a_fault_in_the_users_own_rule_is_not_silent(tmp_path, fault):
         f'rule own:\n    input: {fault}\n    output: "own"\n    shell: "true"\n'
         "import heldout\ninclude: heldout.RULES\n"
     )
-    assert "rule own" in project.refusal()
+    done = project.heldout("run")
+    assert done.returncode == 1 and "rule own" in done.stdout

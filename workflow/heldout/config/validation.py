@@ -77,11 +77,11 @@ def validate(content: Mapping[str, Any]) -> tuple[Config, dict[str, Any]]:
     _check_names(config)
     models = {name: _inherit(config, name, written["models"][name]) for name in list(config.models)}
     results = os.path.normpath(os.path.expanduser(config.results))
-    sampler = {key: vars(config.sampler)[key] for key in ("chains", "iter_warmup", "iter_sampling")}
+    shown = ("chains", "iter_warmup", "iter_sampling", *written.get("sampler", ()))
     cv = {key: vars(config.cv)[key] for key in ("scheme", "refit", "folds_per_job", "mcse")}
     filled = {
         "seed": config.seed,
-        "sampler": sampler | written.get("sampler", {}),
+        "sampler": {key: vars(config.sampler)[key] for key in shown},
         "cv": cv | config.cv.scheme_keys,
         "models": written.pop("models"),
     }

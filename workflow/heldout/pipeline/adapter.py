@@ -112,9 +112,15 @@ def define_for_commands(workflow: Any, **names: str) -> None:
 
 def until_covers(workflow: Any, rule: str, gathering_rule: str) -> None:
     """Make `--until RULE` reach jobs that are not in the graph until a checkpoint has run."""
-    settings, name = workflow.dag_settings, workflow.modifier.modify_rulename
-    if settings and name(rule) in settings.until:
-        settings.until = {*settings.until, name(gathering_rule)}
+    rule, gathering_rule = map(workflow.modifier.modify_rulename, (rule, gathering_rule))
+    prepare_dag = workflow._prepare_dag
+
+    def with_gathering_rule(*arguments: Any, **options: Any) -> None:
+        settings = workflow.dag_settings  # which is not yet there while the rules are read
+        settings.until = {gathering_rule if name == rule else name for name in settings.until}
+        prepare_dag(*arguments, **options)
+
+    workflow._prepare_dag = with_gathering_rule
 
 
 def on_cluster(workflow: Any) -> bool:
