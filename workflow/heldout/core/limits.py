@@ -5,3 +5,4 @@ MAX_DRAWS_TIMES_POINTS = 1_000_000_000
 MAX_EXPRESSION_CHARACTERS = 2_000
 MAX_EXPRESSION_DEPTH = 50
 MIN_DRAWS_A_CHAIN = 10
+MAX_NESTING = 1000  # levels of a program's tree; any deeper, and Python's own stack may overflow

@@ -120,7 +120,7 @@ def with_functions(program: s.Program, *nodes: s.Node) -> list[s.Node]:
     found, unused = list(nodes), [f for f in program.functions if isinstance(f, s.Function)]
     for node in found:
         used = s.names(node) | {call.function for call in s.calls(node)}
-        used |= {n.replace("_lup", "_lp") for n in used}
+        used |= set(map(s.normalised_name, used))
         used |= {name + suffix for name in used for suffix in ("_lpdf", "_lpmf")}
         found += [function for function in unused if function.name in used]
         unused = [function for function in unused if function.name not in used]

@@ -148,7 +148,7 @@ class _Deriver:
 
         def change(node: s.Node) -> s.Body:
             if isinstance(node, s.Tilde) and not s.names(node.variate) <= set(parameters):
-                density = self.densities[node.distribution.function].replace("_lp", "_lup")
+                density = s.unnormalised_name(self.densities[node.distribution.function])
                 call = s.Call(density, (node.variate, *node.distribution.arguments))
                 dropped = s.Assign(s.Name("target"), "+=", s.Binary(_normalised(call), "-", call))
                 return node, s.If(asked, (dropped,))
@@ -189,10 +189,10 @@ def _unconstrained(body: s.Body) -> s.Body:
 
 
 def _normalised(node: s.Node) -> s.Node:
-    if isinstance(node, s.Call) and node.function.endswith(("_lupdf", "_lupmf")):
-        node = replace(node, function=node.function.replace("_lup", "_lp"))
-    elif isinstance(node, s.Name) and node.name.endswith(("_lupdf", "_lupmf")):
-        node = s.Name(node.name.replace("_lup", "_lp"))
+    if isinstance(node, s.Call):
+        node = replace(node, function=s.normalised_name(node.function))
+    elif isinstance(node, s.Name):  # a density that is passed to `reduce_sum`
+        node = s.Name(s.normalised_name(node.name))
     return s.map_children(node, _normalised)
 
 
@@ -213,6 +213,6 @@ def derive_fold_program(
 ) -> s.Program:
     """`distributions` are the built-in ones that the program uses, as `stanc --info` lists them."""
     own = [node.name for node in program.functions if isinstance(node, s.Function)]
-    suffixed = (name.replace("_lup", "_lp") for name in distributions + own)
+    suffixed = map(s.normalised_name, distributions + own)
     densities = {name[:-5]: name for name in suffixed if name.endswith(("_lpdf", "_lpmf"))}
     return _Deriver(program, roles, densities).derive(divides)

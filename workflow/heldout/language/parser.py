@@ -1,7 +1,10 @@
 """Parse the text that stanc has already accepted and formatted, so no error recovery is needed."""
 
 import re
+import sys
+from contextlib import suppress
 
+from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.language import syntax as s
 
@@ -23,10 +26,20 @@ _TYPES = {
     *(s.VECTOR_TYPES | s.SQUARE_TYPES | s.MATRIX_TYPES),
 }
 _PAIRS = {"(": ")", "[": "]", "{": "}"}
+_FRAMES_A_LEVEL = 12  # of Python's stack, in the pass that takes the most for a level of the tree
 
 
 def parse_program(text: str) -> s.Program:
-    return _Parser(text).program()
+    # Passes over the tree recurse, and each term of a sum or `else if` is one level deeper.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_A_LEVEL * limits.MAX_NESTING))
+    with suppress(RecursionError):
+        program = _Parser(text).program()
+        if s.depth(program) <= limits.MAX_NESTING:
+            return program
+    raise HeldoutError(
+        f"a statement of the program has more than {limits.MAX_NESTING:,} terms or levels of "
+        "nesting, which is past the limit. Split it, or write it as a loop."
+    )
 
 
 def parse_statements(text: str) -> s.Body:
@@ -92,8 +105,9 @@ class _Parser:
         return s.Function(" ".join(signature.split()), before, tuple(arguments), body)
 
     def body(self) -> s.Body:
-        if not self.skip("{"):
+        if not self.starts_block():
             return self.statement()
+        self.take("{")
         statements: list[s.Node] = []
         while not self.skip("}"):
             statements += self.statement()
@@ -107,7 +121,7 @@ class _Parser:
             return self.declaration()
         if self.skip("profile"):
             self.enclosed()
-        if self.next == "{" and not self.starts_array_expression():
+        if self.starts_block():
             return (s.Block(self.body()),)
         if self.skip("if"):
             return (s.If(self.enclosed(), self.body(), self.body() if self.skip("else") else ()),)
@@ -124,11 +138,17 @@ class _Parser:
         self.take(";")
         return (statement,)
 
-    def starts_array_expression(self) -> bool:
-        """`{a, b} ~ normal(0, 1);` opens as a block does, but closes before any semicolon."""
-        close = self.tokens.index("}", self.position)
-        inside = self.tokens[self.position + 1 : close]
-        return ";" not in inside and self.tokens[close + 1] == "~"
+    def starts_block(self) -> bool:
+        """`{a, b}[1] ~ normal(0, 1);` opens as a block does, but holds no `;` and no `{}`."""
+        depth = 0
+        for position in range(self.position, len(self.tokens) - 1):
+            token = self.tokens[position]
+            depth += (token == "{") - (token == "}")
+            if depth <= 0:
+                break
+            if token == ";" or (token, self.tokens[position + 1]) == ("{", "}"):
+                return True
+        return False
 
     def simple_statement(self) -> s.Node:
         if self.next in ("break", "continue", "return"):
@@ -223,7 +243,9 @@ class _Parser:
 
     def primary(self) -> s.Node:
         if self.next in _PAIRS:
-            return s.Brackets(self.next + _PAIRS[self.next], self.items(self.next))
+            pair, items = self.next + _PAIRS[self.next], self.items(self.next)
+            is_tuple_of_one = len(items) == 1 and self.tokens[self.position - 2] == ","
+            return s.Brackets("(,)" if is_tuple_of_one else pair, items)
         token = self.take()
         if not token[0].isalpha():
             return s.Literal(token)

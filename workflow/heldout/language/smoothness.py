@@ -10,6 +10,10 @@ _JUMPS = {
 _TESTS = {"<", "<=", ">", ">=", "==", "!="}
 
 
+def _family(function: str) -> str:
+    return function.rpartition("_")[0] if function.endswith(s.CONDITIONAL_SUFFIXES) else function
+
+
 def is_smooth(program: s.Program) -> bool:
     """False if the model compares, rounds or ranks anything that a parameter may have reached."""
     model = program.transformed_parameters + program.model
@@ -22,7 +26,7 @@ def is_smooth(program: s.Program) -> bool:
         for node in s.walk(root):
             tests = isinstance(node, s.Binary) and node.operator in _TESTS
             call = node.distribution if isinstance(node, s.Tilde) else node
-            jumps = isinstance(call, s.Call) and call.function.partition("_l")[0] in _JUMPS
+            jumps = isinstance(call, s.Call) and _family(call.function) in _JUMPS
             # Any argument of a user's function may be a parameter.
             if (tests or jumps) and (isinstance(root, s.Function) or s.names(node) & varying):
                 return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
@@ -35,6 +36,18 @@ class Name(Node):
 CONDITIONAL_SUFFIXES = ("_lpdf", "_lpmf", "_lupdf", "_lupmf", "_cdf", "_lcdf", "_lccdf")
 
 
+def normalised_name(function: str) -> str:
+    """
+    >>> normalised_name("my_lupus_lupdf"), normalised_name("my_lupus")
+    ('my_lupus_lpdf', 'my_lupus')
+    """
+    return re.sub(r"_lup([dm]f)$", r"_lp\1", function)
+
+
+def unnormalised_name(function: str) -> str:
+    return re.sub(r"_lp([dm]f)$", r"_lup\1", function)
+
+
 @dataclass(frozen=True)
 class Call(Node):
     function: str
@@ -48,13 +61,13 @@ class Call(Node):
 
 @dataclass(frozen=True)
 class Brackets(Node):
-    """`(a)`, a tuple `(a, b)`, an array `{a, b}` or a row vector `[a, b]`."""
+    """`(a)`, a tuple `(a, b)` or `(a,)`, an array `{a, b}` or a row vector `[a, b]`."""
 
-    pair: str
+    pair: str  # "()", "{}" or "[]"; "(,)" for a tuple of one
     items: tuple[Node, ...]
 
     def __str__(self) -> str:
-        return f"{self.pair[0]}{_commas(self.items)}{self.pair[1]}"
+        return f"{self.pair[0]}{_commas(self.items)}{self.pair[1:]}"
 
 
 @dataclass(frozen=True)
@@ -150,7 +163,8 @@ class Type(Node):
         return self.dims + self.unconstrained().sizes
 
     def __str__(self) -> str:
-        text = f"tuple({_commas(self.members)})" if self.members else self.base
+        members = _commas(self.members) + "," * (len(self.members) == 1)
+        text = f"tuple({members})" if members else self.base
         keys = [key for key in ("lower", "upper", "offset", "multiplier") if getattr(self, key)]
         if keys:
             text += f"<{_commas(f'{key}={getattr(self, key)}' for key in keys)}>"
@@ -247,6 +261,8 @@ class If(Node):
 
     def __str__(self) -> str:
         text = f"if ({self.condition}) {braces(self.body)}"
+        if len(self.otherwise) == 1 and isinstance(self.otherwise[0], If):
+            return f"{text} else {self.otherwise[0]}"
         return f"{text} else {braces(self.otherwise)}" if self.otherwise else text
 
 
@@ -296,9 +312,18 @@ def children(node: Node) -> Iterator[Node]:
 
 def walk(*nodes: Node) -> Iterator[Node]:
     """The nodes and all below them, parents first."""
-    for node in nodes:
-        yield node
-        yield from walk(*children(node))
+    pending = list(reversed(nodes))
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(list(children(node)))
+
+
+def depth(node: Node) -> int:
+    """The levels of the tree, counted without recursion."""
+    count, level = 0, [node]
+    while level:
+        count, level = count + 1, [child for parent in level for child in children(parent)]
+    return count
 
 
 def names(*nodes: Node) -> set[str]:
