@@ -74,6 +74,7 @@ class Auditor:
             divides=self.plan.divides,
             same_lp=same_lp,
             solver=self.reading.has_solver,
+            refits=self.plan.cv["refit"] != "none" and not self.roles.weights,
         )
         probe = Probe(
             self.evaluator,

@@ -1,4 +1,4 @@
-"""The full fit's log_lik is usable, and the fold program reproduces it and the target."""
+"""The full fit's log_lik is usable, and the fold program reproduces it, with a gradient."""
 
 import numpy as np
 
@@ -48,8 +48,12 @@ def check_derivation(
     divides: bool,
     same_lp: bool,
     solver: bool,
+    refits: bool,
 ) -> None:
-    """`evaluator` is at the `chosen` draws. Without `same_lp`, lp__ hangs on more than is saved."""
+    """`evaluator` is at the `chosen` draws. Without `same_lp`, lp__ hangs on more than is saved.
+
+    With `refits`, the sampler will follow the gradient of the divided target.
+    """
     name = evaluator.roles.log_lik
     own, lp = draws.take([name], chosen)[1], draws.take(["lp__"], chosen)[1][:, 0]
     # A user's own files may be rounded to six digits.
@@ -91,3 +95,10 @@ def check_derivation(
             atol=lp_slack + _SOLVER_SLACK * solver * len(entries),
         ):
             raise fail(f"`{name}` in the model block")
+        # Stan differentiates exactly what it computes, so a gradient is either right or not finite.
+        if refits and (np.isfinite(whole) & ~np.isfinite(less)).any():
+            raise HeldoutError(
+                f"`{name}` has no finite gradient, which refits need. Look in the code behind it "
+                "for a root or logarithm of 0, or for arithmetic on elements that were never "
+                "assigned. Or set `log_lik: model`, to take the likelihood from the model block."
+            )

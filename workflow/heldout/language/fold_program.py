@@ -196,16 +196,23 @@ def _normalised(node: s.Node) -> s.Node:
     return s.map_children(node, _normalised)
 
 
-def _cannot_be_local(transformed: s.Body) -> bool:
-    """Whether the block does what only transformed parameters may, or has intricate bounds."""
-    adjusts = any(
+def adjusts_target(transformed: s.Body) -> bool:
+    return any(
         isinstance(n, s.Assign) and n.left == s.Name("jacobian") for n in s.walk(*transformed)
-    )
-    special = any(call.function.endswith(("_lp", "_jacobian")) for call in s.calls(*transformed))
+    ) or any(call.function.endswith(("_lp", "_jacobian")) for call in s.calls(*transformed))
+
+
+def _cannot_be_local(transformed: s.Body) -> bool:
+    """Whether the block does what only transformed parameters may, or has intricate constraints."""
     kinds = [node.type for node in s.declarations(transformed).values()]
-    bounds = [bound for kind in kinds for bound in (kind.lower, kind.upper) if bound]
-    ordered = any(kind.members or "ordered" in kind.base for kind in kinds)
-    return adjusts or special or ordered or bool(s.names(*bounds))
+    return adjusts_target(transformed) or not all(map(_is_checked_by_element, kinds))
+
+
+def _is_checked_by_element(kind: s.Type) -> bool:
+    """Whether the type asks no more than that each element lie between two written numbers."""
+    bounds = s.walk(*(bound for bound in (kind.lower, kind.upper) if bound))
+    plain = kind.base == kind.unconstrained().base and not kind.members
+    return plain and all(isinstance(node, s.Literal | s.Prefix) for node in bounds)
 
 
 def derive_fold_program(

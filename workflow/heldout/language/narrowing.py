@@ -4,7 +4,7 @@ A variable is *row-wise* if each write to it and each read of it is at the index
 around it. A loop that writes only row-wise variables can skip the rows that nobody wants.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from heldout.language import syntax as s
@@ -17,13 +17,21 @@ _ELEMENTWISE = {
     *("Phi", "Phi_approx", "sin", "cos", "tanh", "lgamma"),
 }
 _CONSTANTS = [s.Call(name, ()) for name in ("pi", "e", "sqrt2")]
+# Skipped rows are NaN. A product or quotient of them would spoil the other factor's gradient.
+HARMLESS_ON_SKIPPED_ROWS = frozenset({"=", "+=", "-="})
 
 
-def narrow(body: s.Body, variable: str, types: Mapping[str, s.Type], rows: str) -> s.Body:
+def narrow(
+    body: s.Body,
+    variable: str,
+    types: Mapping[str, s.Type],
+    rows: str,
+    harmless: Collection[str] = HARMLESS_ON_SKIPPED_ROWS,
+) -> s.Body:
     """Statements that give `variable` the same values at the first indices listed in `rows`.
 
     `rows` names an array of distinct indices, and `{rows}_has` a mask of them. `types` holds the
-    variables declared outside `body`.
+    variables declared outside `body`. `harmless` assignments may touch rows that were skipped.
     """
     body = _flatten(body)
     types = {**types, **{name: node.type for name, node in s.declarations(body).items()}}
@@ -31,7 +39,7 @@ def narrow(body: s.Body, variable: str, types: Mapping[str, s.Type], rows: str) 
     loops = {node: loop for node in body if (loop := _as_loop(node, types, row))}
     while True:
         statements = [new for node in body for new in loops.get(node, (node,))]
-        rowwise = _rowwise(statements, set(s.declarations(body)))
+        rowwise = _rowwise(statements, set(s.declarations(body)), harmless)
         # A vector statement stays whole unless it is narrowed: as a loop it would only be slower.
         narrowed = {node: loop for node, loop in loops.items() if assigned(node) <= rowwise}
         if len(narrowed) == len(loops):
@@ -179,7 +187,7 @@ def _can_skip_rows(node: s.Node, rowwise: set[str]) -> bool:
     )
 
 
-def _rowwise(body: list[s.Node], candidates: set[str]) -> set[str]:
+def _rowwise(body: list[s.Node], candidates: set[str], harmless: Collection[str]) -> set[str]:
     """The variables of which nothing but the wanted rows is ever read."""
     while True:
         read_whole: set[str] = set()
@@ -189,7 +197,7 @@ def _rowwise(body: list[s.Node], candidates: set[str]) -> set[str]:
             elif (
                 isinstance(node, s.Assign)
                 and isinstance(node.left, s.Name | s.Index)
-                and node.operator != "*="  # a product of matrices mixes the entries
+                and node.operator in harmless
             ):
                 indices = [
                     i
