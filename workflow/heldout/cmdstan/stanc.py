@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heldout.core.errors import HeldoutError
+from heldout.language.lines import written_lines
 
 _FORMAT = ["--auto-format", "--canonicalize=includes,braces,strip-comments"]
 _OLD_ARRAYS = re.compile(r"old array syntax|brackets after (a )?(variable|type)")
@@ -17,6 +18,7 @@ class ProgramText:
     text: str  # formatted, without comments, with its includes in place
     includes: list[str]
     distributions: list[str]  # the built-in ones that it uses, with their suffixes
+    lines: tuple[int, ...]  # where each line of `text` stands in the file, for `parse_program`
 
 
 def _stanc(
@@ -49,7 +51,8 @@ def read_source(stanc: Path, path: Path) -> ProgramText:
     formatted = "".join(f"{line}\n" for line in formatted.split("\n") if line.strip()) + "\n"
     facts = json.loads(info)
     includes = [str(path.parent / name) for name in facts["included_files"]]
-    return ProgramText(formatted, includes, facts["distributions"])
+    lines = written_lines(text.decode(), formatted)
+    return ProgramText(formatted, includes, facts["distributions"], lines)
 
 
 def rejection(stanc: Path, program: str) -> str:

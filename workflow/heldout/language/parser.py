@@ -2,7 +2,11 @@
 
 import re
 import sys
+from bisect import bisect
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
@@ -29,11 +33,12 @@ _PAIRS = {"(": ")", "[": "]", "{": "}"}
 _FRAMES_A_LEVEL = 12  # of Python's stack, in the pass that takes the most for a level of the tree
 
 
-def parse_program(text: str) -> s.Program:
+def parse_program(text: str, lines: Sequence[int] = ()) -> s.Program:
+    """`lines` gives each line of the text its number in the user's own file."""
     # Passes over the tree recurse, and each term of a sum or `else if` is one level deeper.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_A_LEVEL * limits.MAX_NESTING))
     with suppress(RecursionError):
-        program = _Parser(text).program()
+        program = _Parser(text, lines).program()
         if s.depth(program) <= limits.MAX_NESTING:
             return program
     raise HeldoutError(
@@ -47,8 +52,9 @@ def parse_statements(text: str) -> s.Body:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, lines: Sequence[int] = ()) -> None:
+        self.text, self.lines = text, lines
+        self.line_ends = [match.start() for match in re.finditer("\n", text)]
         self.matches = list(_TOKEN.finditer(text))
         self.tokens = [match[1] for match in self.matches] + [""]
         self.position = 0
@@ -71,7 +77,7 @@ class _Parser:
         return found
 
     def program(self) -> s.Program:
-        blocks: dict[str, s.Body] = {}
+        blocks: dict[str, Any] = {}
         while self.next:
             name = self.take()
             if self.next != "{":
@@ -117,8 +123,9 @@ class _Parser:
         """No, one or (for `real a, b;`) several statements."""
         if self.skip(";"):
             return ()
+        start = self.position
         if self.next in _TYPES:
-            return self.declaration()
+            return self.located(self.declaration(), start)
         if self.skip("profile"):
             self.enclosed()
         if self.starts_block():
@@ -136,7 +143,15 @@ class _Parser:
             return (s.For(variable, over, self.body()),)
         statement = self.simple_statement()
         self.take(";")
-        return (statement,)
+        return self.located((statement,), start)
+
+    def located(self, statements: s.Body, start: int) -> s.Body:
+        """The statements with their origin: the tokens from `start` to the last one taken."""
+        first, last = self.matches[start].start(1), self.matches[self.position - 1].end()
+        line = bisect(self.line_ends, first)
+        text = " ".join(self.text[first:last].split())
+        origin = s.Origin(self.lines[line] if self.lines else line + 1, text)
+        return tuple(replace(statement, origin=origin) for statement in statements)
 
     def starts_block(self) -> bool:
         """`{a, b}[1] ~ normal(0, 1);` opens as a block does, but holds no `;` and no `{}`."""
@@ -181,7 +196,8 @@ class _Parser:
     def type(self) -> s.Type:
         dims = self.items("[") if self.skip("array") else ()
         base = self.take()
-        members, bounds = [], {}
+        members = []
+        bounds: dict[str, Any] = {}
         if base == "tuple":
             while self.take() != ")":
                 if self.next != ")":

@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 
 @dataclass(frozen=True)
+class Origin:
+    """A statement as the user wrote it."""
+
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
 class Node:
-    """An expression, a type or a statement."""
+    """An expression, a type or a statement. A parsed statement without a body has an origin."""
+
+    origin: Origin | None = field(default=None, kw_only=True, compare=False, repr=False)
 
 
 def _commas(items: Iterable[object]) -> str:
@@ -292,9 +302,8 @@ class Program(Node):
     generated_quantities: Body = ()
 
     def __str__(self) -> str:
-        blocks = (
-            (field.name.replace("_", " "), getattr(self, field.name)) for field in fields(self)
-        )
+        keys = (key.name for key in fields(self) if not key.kw_only)
+        blocks = ((key.replace("_", " "), getattr(self, key)) for key in keys)
         return "".join(f"{name} {braces(body)}\n" for name, body in blocks if body)
 
 

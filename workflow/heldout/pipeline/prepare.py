@@ -46,7 +46,7 @@ class Prepared:
 def prepare(request: dict[str, Any], toolchain: Toolchain) -> Prepared:
     model, cv = request["model"], request["cv"]
     source = read_source(toolchain.stanc, Path(model["stan"]))
-    program = parse_program(source.text)
+    program = parse_program(source.text, source.lines)
     declared = syntax.declarations(program.data)
     roles = find_roles(model, program, source)
     table = read_table(Path(model["data"]))
