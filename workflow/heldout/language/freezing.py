@@ -12,7 +12,7 @@ from heldout.language import syntax as s
 from heldout.language.flow import Dependencies, assigned, root, values_read
 from heldout.language.roles import Roles
 
-_SUMMARIES = {"mean", "sd", "variance", "min", "max", "sum", "dot_self", "norm2", "quantile"}
+SUMMARIES = {"mean", "sd", "variance", "min", "max", "sum", "dot_self", "norm2", "quantile"}
 
 
 class _Freezer:
@@ -35,7 +35,7 @@ class _Freezer:
         return s.map_children(node, lambda child: self.frozen(child, names))
 
     def is_summary(self, node: s.Node, data: Collection[str]) -> bool:
-        if not (isinstance(node, s.Call) and node.function in _SUMMARIES):
+        if not (isinstance(node, s.Call) and node.function in SUMMARIES):
             return False
         if len(node.arguments) != 1 + (node.function == "quantile"):
             return False

@@ -1,0 +1,277 @@
+"""From a program and its response to the classified terms and the statements that fill log_lik."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from heldout.language import syntax as s
+from heldout.language.flow import is_density, needed_for, root
+from heldout.language.likelihood.algebra import ZERO, call, shifted, substitute
+from heldout.language.likelihood.families import family_of, truncated, variate_of
+from heldout.language.likelihood.increments import (
+    Boundary,
+    Flattener,
+    Increment,
+    Site,
+    replaced,
+    sites,
+)
+from heldout.language.likelihood.jacobians import Jacobians
+from heldout.language.likelihood.layout import Settings
+from heldout.language.likelihood.replicates import replicates
+from heldout.language.likelihood.sources import Sources
+from heldout.language.likelihood.splitting import Splitter
+from heldout.language.likelihood.terms import Classifier, Piece, Role, is_lagged
+from heldout.language.likelihood.tracing import Facts, Tracer, Use, latest
+from heldout.language.likelihood.transforms import UNKNOWN, VALUE, inverse
+
+_LOG_LIK, _REPLICATE = s.Name("@log_lik"), s.Name("@y_rep")
+
+
+@dataclass(frozen=True)
+class Term:
+    """A statement of the user's program in one of its roles. A sum may have several."""
+
+    line: int
+    text: str
+    role: Role
+    about: tuple[str, ...] = ()  # the data that it is the likelihood of
+    free: bool = False  # of the response, so that the config may give it another role
+    by_row: bool = False  # it can be shared out among the entries
+    lagged: bool = False  # it reads the response of other entries
+    conditional: bool = False  # it is scored by each value's density given all the others
+    jacobian: bool = False  # it is a density of a transformed response, and got its Jacobian
+    untraced: str = ""  # its variate, if that is no one-to-one function of one response value
+    factor: str = ""  # an array of data that multiplies it
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    response: tuple[str, ...]
+    terms: tuple[Term, ...]
+    shape: tuple[s.Node, ...]  # of log_lik
+    by_value: bool  # each entry covers one value of the response
+    plain: bool  # each term is a built-in density of the response as it is, and no more
+    conditions: tuple[s.Node, ...]  # on the data; where one is false, the model has no likelihood
+    replicate_shape: tuple[s.Node, ...] | None  # None if no replicates can be drawn
+    body: s.Body
+
+    def of_role(self, *roles: Role) -> list[Term]:
+        return [term for term in self.terms if term.role in roles]
+
+    def statements(self, log_lik: str, replicate: str | None = None) -> s.Body:
+        """For generated quantities: declare and fill `log_lik`, and `replicate` if it can be."""
+        wanted = {_LOG_LIK.name: s.Name(log_lik)}
+        declared = [_filled(log_lik, self.shape, ZERO)]
+        if replicate and self.replicate_shape:
+            wanted[_REPLICATE.name] = s.Name(replicate)
+            declared.append(_filled(replicate, self.replicate_shape, call("not_a_number")))
+        return (*declared, substitute(s.Block(needed_for(self.body, wanted)), wanted))
+
+
+def _filled(name: str, shape: tuple[s.Node, ...], value: s.Node) -> s.Declare:
+    if len(shape) <= 2:
+        base = ("vector", "matrix")[len(shape) - 1]
+        return s.Declare(s.Type(base, sizes=shape), name, call(f"rep_{base}", value, *shape))
+    value = call("rep_matrix", value, *shape[-2:])
+    for size in reversed(shape[:-2]):
+        value = call("rep_array", value, size)
+    return s.Declare(s.Type("matrix", shape[:-2], shape[-2:]), name, value)
+
+
+def derive_likelihood(
+    program: s.Program, response: Sequence[str], settings: Settings | None = None
+) -> Likelihood:
+    return _Derivation(program, response, settings or Settings()).likelihood()
+
+
+class _Derivation:
+    def __init__(self, program: s.Program, response: Sequence[str], settings: Settings) -> None:
+        self.program, self.settings = program, settings
+        flattener = Flattener(program)
+        self.scope = scope = flattener.scope
+        self.shapes = {name: scope.types[name].shape for name in response}
+        counts = [shifted(x[settings.row_axes.get(name, 0)]) for name, x in self.shapes.items()]
+        tracer = Tracer(program, flattener.transformed_data, response, scope)
+        body = Splitter(flattener, counts).split(tracer, self._spans_rows)
+        self.body = s.map_statements(body, self._unweighted)
+        self.facts = tracer.run(self.body)
+        self.sources = Sources(program, flattener, self.body)
+        self.classified = Classifier(self.body, self.facts, self.shapes, self.sources, settings)
+        self.layout, self.pieces = self.classified.layout, self.classified.pieces
+        self.jacobians = Jacobians(self.sources, set(response))
+
+    def _spans_rows(self, site: Site, facts: Facts) -> bool:
+        if self.settings.units and site.loops:
+            return False
+        reads = [read for read in facts.reads if read.use is Use.SCORED]
+        reads = reads or [read for read in facts.reads if read.use is Use.VALUE]
+        return any(read.at[self.settings.row_axes.get(read.name, 0)] == UNKNOWN for read in reads)
+
+    def _unweighted(self, node: s.Node) -> s.Body:
+        weights = self.settings.weights
+        if weights and isinstance(node, Increment):
+            node = node.without_factor(lambda factor: root(factor) == weights) or node
+        return (replace(node),)  # a copy, as facts go by `id` and a branch may share statements
+
+    def likelihood(self) -> Likelihood:
+        changes = self._with_jacobians()
+        by_hand = [p for p in self._counted() if self._is_jacobian_by_hand(p)]
+        for piece in by_hand if self.jacobians.added else ():
+            piece.role = Role.CONSTANT
+        counted = self._counted()
+        drawn = None
+        if len(self.shapes) == 1:
+            drawn = replicates(counted, _REPLICATE, self.scope, self.jacobians.with_summaries_named)
+        for piece in self.pieces:
+            key, is_counted = id(piece.term), piece.role is Role.LIKELIHOOD
+            written = self._written(piece, changes[key], len(counted)) if is_counted else ()
+            changes[key] = written + (drawn or {}).get(key, ())
+        body, conditions = self._unguarded(self._runnable(changes))
+        return Likelihood(
+            tuple(self.shapes),
+            self._terms(untraced=not by_hand),
+            self.layout.shape,
+            self.layout.by_value,
+            bool(counted) and all(map(self._is_plain, counted)),
+            conditions,
+            next(iter(self.shapes.values())) if drawn else None,
+            (*self.jacobians.summaries.values(), *body),
+        )
+
+    def _counted(self) -> list[Piece]:
+        return [piece for piece in self.pieces if piece.role is Role.LIKELIHOOD]
+
+    def _is_jacobian_by_hand(self, piece: Piece) -> bool:
+        return not piece.reads(Use.SCORED) and self.jacobians.is_by_hand(piece.term)
+
+    def _with_jacobians(self) -> dict[int, s.Body]:
+        """Each term, and each other statement that a Jacobian changes."""
+        changes: dict[int, s.Body] = {}
+        counted = {id(piece.term) for piece in self._counted()}
+        for site in self.classified.sites:
+            node, facts = site.statement, self.facts[id(site.statement)]
+            if isinstance(node, Increment):
+                changes[id(node)] = (node,)
+                if id(node) in counted:
+                    more = self.jacobians.of_vector(node, facts.variates)
+                    changes[id(node)] = (self.jacobians.within(node, facts), *more)
+            elif facts.variates and (new := self.jacobians.within(node, facts)) != node:
+                changes[id(node)] = (new,)
+        return changes
+
+    def _written(self, piece: Piece, terms: s.Body, count: int) -> s.Body:
+        assert piece.address
+        entry = s.Index(_LOG_LIK, self.layout.indices(piece.address))
+        alone = count == len(terms) == 1 and self.layout.by_value and is_density(piece.term.value)
+
+        def write(term: s.Node) -> s.Body:
+            assert isinstance(term, Increment)
+            value = term.value
+            if term.truncation:
+                assert isinstance(piece.term.value, s.Call)
+                value = truncated(piece.term.value, value, term.truncation)
+            return (
+                s.Assign(entry, "=" if alone else "+=", term.scaled(value), origin=term.origin),
+            )
+
+        return s.map_statements(terms, write)
+
+    def _runnable(self, changes: dict[int, s.Body]) -> s.Body:
+        """The changed model block, after a copy of transformed parameters if they change too."""
+        end = next(i for i, node in enumerate(self.body) if isinstance(node, Boundary))
+        before, body = self.body[:end], replaced(self.body[end + 1 :], changes)
+        if not any(changes.get(id(site.statement)) for site in sites(before)):
+            return body
+        copies = {name: self.scope.fresh(name) for name in s.declarations(before)}
+        return tuple(substitute(node, copies) for node in replaced(before, changes) + body)
+
+    def _unguarded(self, body: s.Body) -> tuple[s.Body, tuple[s.Node, ...]]:
+        """Without an `if (!prior_only)` around it all, a fold can skip the rows it keeps."""
+        body = tuple(x for node in body for x in _opened_blocks(node))
+        writing = [node for node in body if _LOG_LIK.name in s.names(node)]
+        match writing:
+            case [s.If(condition, inner, otherwise) as node] if s.names(condition) <= set(
+                self.sources.data
+            ) and _LOG_LIK.name not in s.names(*otherwise):
+                position = body.index(node)
+                body, conditions = self._unguarded(body[:position] + inner)
+                return body, (condition, *conditions)
+        return body, ()
+
+    def _is_plain(self, piece: Piece) -> bool:
+        term, variate = piece.term, variate_of(piece.term.value)
+        if not (variate and isinstance(term.value, s.Call) and is_density(term.value)):
+            return False
+        trace = piece.facts.variates[variate]
+        return (
+            term.is_unscaled
+            and not (term.truncation or self.scope.function(term.value))
+            and set(trace.values()) == {VALUE}
+            and piece.direct == piece.reads(Use.SCORED)
+        )
+
+    def _terms(self, untraced: bool) -> tuple[Term, ...]:
+        variates = dict(self.jacobians.unknown) if untraced else {}
+        variates |= self._many_to_one()
+        arrays = self.sources.arrays(set(self.sources.data))
+        found: dict[tuple[s.Origin, Role], Term] = {}
+        for piece in self.pieces:
+            origin, role, address = piece.term.origin, piece.role, piece.address
+            assert origin and role
+            counted = role is Role.LIKELIHOOD
+            term = Term(
+                origin.line,
+                origin.text,
+                role,
+                tuple(sorted(piece.about)),
+                free=role is Role.SUMMARY or any(piece is x for x in self.classified.free),
+                by_row=bool(address),
+                lagged=bool(counted and address and is_lagged(piece, address, self.layout)),
+                conditional=piece.term.conditional,
+                jacobian=counted and origin in self.jacobians.added,
+                untraced=str(variates.get(origin, "")) if counted else "",
+                factor=min(arrays & set(map(root, piece.term.factors)), default=""),
+            )
+            found[origin, role] = _joined(found.get((origin, role), term), term)
+        for site in self.classified.sites:
+            node = site.statement
+            if node.origin and self._is_hidden(node):
+                found[node.origin, Role.UNSPLIT] = Term(
+                    node.origin.line, node.origin.text, Role.UNSPLIT
+                )
+        return tuple(sorted(found.values(), key=lambda term: term.line))
+
+    def _is_hidden(self, node: s.Node) -> bool:
+        """Whether the statement reads the target, or may add the response to it out of sight."""
+        reads = self.sources.dependencies.of
+        return any(
+            x.function == "target" or (x.function.endswith("_lp") and reads(x) & self.shapes.keys())
+            for x in s.calls(node)
+            if not (isinstance(node, s.Command) and x.function == "target")
+        )
+
+    def _many_to_one(self) -> dict[s.Origin | None, s.Node]:
+        """Discrete variates, such as a row's total, if none gives the response itself back."""
+        found = {}
+        for piece in self._counted():
+            for density in filter(is_density, s.calls(piece.term)):
+                trace = piece.facts.variates[density.arguments[0]]
+                for read in latest(trace):
+                    if family_of(density)[1] == "lpdf" or inverse(trace[read], VALUE):
+                        return {}
+                    found[piece.term.origin] = density.arguments[0]
+        return found
+
+
+def _opened_blocks(node: s.Node) -> s.Body:
+    if not isinstance(node, s.Block):
+        return (node,)
+    return tuple(x for inner in node.body for x in _opened_blocks(inner))
+
+
+def _joined(first: Term, second: Term) -> Term:
+    """Two parts of one statement that have one role."""
+    either: dict[str, Any] = {key: value or vars(second)[key] for key, value in vars(first).items()}
+    about = tuple(sorted({*first.about, *second.about}))
+    return replace(Term(**either), about=about, by_row=first.by_row and second.by_row)

@@ -1,0 +1,175 @@
+"""Draw a new response from the distributions that the likelihood names."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from heldout.language import syntax as s
+from heldout.language.likelihood.algebra import (
+    bare,
+    binary,
+    call,
+    expression,
+    loop,
+    statements,
+    substitute,
+)
+from heldout.language.likelihood.elements import Elements
+from heldout.language.likelihood.families import family_of, variate_of
+from heldout.language.likelihood.kinds import Scope
+from heldout.language.likelihood.terms import Piece
+from heldout.language.likelihood.tracing import INNER, Use, latest
+from heldout.language.likelihood.transforms import VALUE, inverse, is_known, slope, varies
+
+_MAX_TRIES = 1000  # for a draw within the limits of a truncation; after that it is NaN
+# Stan throws for a rate above 2^30, which would spoil the draw's log_lik too. There, a count and
+# its rate agree to four digits.
+_COUNT = "{{ real rate = {}; draw = rate > 0 && rate < 1e9 ? poisson_rng(rate) : round(rate); }}"
+# Where `draw = family_rng(a, b, ...)` will not do. `y` is the observed value.
+_DRAWS = {
+    "poisson": _COUNT.format("a"),
+    "poisson_log": _COUNT.format("exp(a)"),
+    "neg_binomial": _COUNT.format("gamma_rng(a, b)"),
+    "neg_binomial_2": _COUNT.format("gamma_rng(b, b) * a"),
+    "neg_binomial_2_log": _COUNT.format("gamma_rng(b, b) * exp(a)"),
+    "binomial_logit": "draw = binomial_rng(a, inv_logit(b));",
+    "categorical_logit": "draw = categorical_rng(softmax(a));",
+    "dirichlet": "draw = dirichlet_rng(to_vector(a));",
+    "multi_normal_prec": "draw = multi_normal_rng(a, inverse_spd(b));",
+    **{
+        family: f"draw = to_vector({family}_rng(a, sum(y)));"
+        for family in ("multinomial", "multinomial_logit", "dirichlet_multinomial")
+    },
+}
+_WITHOUT_RNG = ("wiener", "gaussian_dlm", "multi_gp", "lkj_", "laplace_")
+
+
+def _draw(density: s.Node, draw: s.Name, scope: Scope) -> s.Body | None:
+    """Statements that set `draw` to a value of the density's variate."""
+    density = bare(density)
+    if (
+        isinstance(density, s.Call)
+        and density.function == "log_mix"
+        and len(density.arguments) == 3
+    ):
+        share, *components = density.arguments
+        first, second = (_draw(component, draw, scope) for component in components)
+        same = variate_of(components[0]) == variate_of(components[1])
+        return (
+            (s.If(call("bernoulli_rng", share), first, second),)
+            if first and second and same
+            else None
+        )
+    family, suffix = family_of(density)
+    if suffix not in ("lpdf", "lpmf") or not isinstance(density, s.Call):
+        return None
+    y, *arguments = density.arguments
+    own = call(f"{family}_rng", *arguments)
+    if scope.function(density):
+        fits = scope.function(own) and scope.kind(own).rank == scope.rank(y) == 0
+        return (s.Assign(draw, "=", own),) if fits else None
+    if family in _DRAWS:
+        values = dict(zip("ab", arguments, strict=False))
+        return statements(_DRAWS[family], y=y, draw=draw, rate=scope.fresh("rate"), **values)
+    return None if family.startswith(_WITHOUT_RNG) else (s.Assign(draw, "=", own),)
+
+
+def _inside(density: s.Node, normaliser: s.Node, draw: s.Name) -> s.Node | None:
+    """The condition that a draw meets, if `normaliser` is its log probability under the density."""
+
+    def limit(node: s.Node, suffix: str) -> s.Node | None:
+        assert isinstance(density, s.Call)
+        same = isinstance(node, s.Call) and node.arguments[1:] == density.arguments[1:]
+        return (
+            variate_of(node)
+            if same and family_of(node) == (family_of(density)[0], suffix)
+            else None
+        )
+
+    if low := limit(normaliser, "lccdf"):
+        return binary(draw, ">", low)
+    if high := limit(normaliser, "lcdf"):
+        return binary(draw, "<=", high)
+    if isinstance(normaliser, s.Call) and normaliser.function == "log_diff_exp":
+        high, low = (limit(bare(x), "lcdf") for x in normaliser.arguments)
+        if high and low:
+            return expression("x > low && x <= high", x=draw, low=low, high=high)
+    return None
+
+
+def replicates(
+    pieces: Sequence[Piece], name: s.Name, scope: Scope, named: Callable[[s.Node], s.Node]
+) -> dict[int, s.Body] | None:
+    """For each density, by its `id`, the statements that fill its values of `name`.
+
+    None unless the likelihood is made of whole distributions that can be drawn from.
+    """
+    densities = [piece for piece in pieces if piece.reads(Use.SCORED)]
+    others = [piece for piece in pieces if not piece.reads(Use.SCORED)]
+    found = {}
+    for piece in densities:
+        beside = [other for other in others if other.site.path == piece.site.path]
+        others = [other for other in others if other.site.path != piece.site.path]
+        if len(densities) > 1 and piece.reads(Use.CONTROL):
+            return None  # which term applies depends on the value to be drawn
+        if not (body := _replicate(piece, beside, name, scope, named)):
+            return None
+        found[id(piece.term)] = body
+    return None if others or not found else found
+
+
+def _replicate(
+    piece: Piece,
+    normalisers: list[Piece],
+    name: s.Name,
+    scope: Scope,
+    named: Callable[[s.Node], s.Node],
+) -> s.Body | None:
+    term, elements = piece.term, Elements(scope)
+    variate = next(filter(None, map(variate_of, s.calls(term.value))), None)
+    if not variate or not term.is_unscaled or scope.rank(variate) > 1 or len(normalisers) > 1:
+        return None
+    trace, counter = piece.facts.variates[variate], scope.fresh("k")
+    if len(reads := latest(trace)) != 1:
+        return None
+    is_vector = scope.rank(variate) == 1
+    if is_vector and INNER.name not in s.names(*reads[0].at):
+        return None
+    kind = s.Type("vector", sizes=(elements.length(variate),)) if is_vector else s.Type("real")
+    draw = scope.fresh("draw", kind)
+    body = _draw(term.value, draw, scope)
+    each = elements.at(draw, counter)
+    value = _on_data_scale(trace[reads[0]], each, elements.at(variate, counter), reads[0].cell)
+    if not body or not value:
+        return None
+    limits: list[s.Node | None] = []
+    if cut := term.truncation:
+        limits += [binary(draw, op, x) for op, x in ((">=", cut.low), ("<=", cut.high)) if x]
+    for other in normalisers:
+        is_subtracted = replace(other.term, sign=-other.term.sign).is_unscaled
+        limits.append(
+            _inside(term.value, other.term.value, draw)
+            if is_subtracted and variate_of(term.value)
+            else None
+        )
+    if None in limits:
+        return None
+    if limits:
+        inside = " && ".join(f"({limit})" for limit in limits)
+        stop = statements(f"if ({inside}) break; {draw} = not_a_number();")
+        body = (loop(scope.fresh("attempt"), s.Literal(str(_MAX_TRIES)), body + stop),)
+    write = substitute(
+        s.Assign(s.Index(name, reads[0].at), "=", named(value)), {INNER.name: counter}
+    )
+    if is_vector:
+        write = loop(counter, kind.sizes[0], [write])
+    return (s.Declare(kind, draw.name), *body, write)
+
+
+def _on_data_scale(form: s.Node, draw: s.Node, variate: s.Node, observed: s.Node) -> s.Node | None:
+    """The response at which the variate would be `draw`."""
+    if is_known(form):
+        return inverse(form, draw)
+    # A residual from a recursion cannot be written out, but it moves in step with the response.
+    if is_known(step := slope(form)) and not varies(step) and VALUE.name in s.names(form):
+        return expression("y + (draw - v) / step", y=observed, draw=draw, v=variate, step=step)
+    return None
