@@ -24,10 +24,6 @@ def program(functions="", derived="", parameters="real a;", model=FIT, generated
 
 RANDOM = program(generated=LOG_LIK.replace("a * x[n]", "normal_rng(a, 1)"))
 REFUSED = {
-    "old arrays": (
-        program(parameters="real a; real z[3];"),
-        r"(?s)stanc rejects.*array\[N\] real y;.*--print-canonical",
-    ),
     "syntax": (program(model="y ~ normal(a, 1)"), r"(?s)stanc rejects m\.stan.*line 6"),
     "no log_lik": (program(generated=""), r"(?s)has no `log_lik`.*vector\[N\] log_lik;"),
     "other name": (program(generated=LOG_LIK.replace("log_lik", "ll")), "set `log_lik: ll`"),

@@ -1,16 +1,15 @@
 """What stanc says of a program."""
 
 import json
-import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from heldout.core.errors import HeldoutError
 from heldout.language.lines import written_lines
+from heldout.language.old_syntax import update_syntax, with_includes
 
 _FORMAT = ["--auto-format", "--canonicalize=includes,braces,strip-comments"]
-_OLD_ARRAYS = re.compile(r"old array syntax|brackets after (a )?(variable|type)")
 
 
 @dataclass(frozen=True)
@@ -19,6 +18,7 @@ class ProgramText:
     includes: list[str]
     distributions: list[str]  # the built-in ones that it uses, with their suffixes
     lines: tuple[int, ...]  # where each line of `text` stands in the file, for `parse_program`
+    updated: bool  # from syntax that Stan has removed
 
 
 def _stanc(
@@ -38,21 +38,34 @@ def read_source(stanc: Path, path: Path) -> ProgramText:
     text = path.read_text(encoding="utf-8-sig", errors="replace").encode()
     common = ["--include-paths=.", f"--filename-in-msg={path}"]
     info, error = _stanc(stanc, [*common, "--info"], text, path.parent)
-    if error:
-        hint = (
-            "\nWrite arrays as `array[N] real y;` in place of `real y[N];`. The stanc of CmdStan "
-            "2.32 updates a whole program: `stanc --print-canonical FILE`."
-        )
-        raise HeldoutError(
-            f"stanc rejects {path}:\n{error}{hint * bool(_OLD_ARRAYS.search(error))}"
-        )
+    inlined: dict[str, bytes] = {}
+    if updated := bool(error):
+        text, info, inlined = _read_old_syntax(stanc, path, common, text.decode(), error)
     formatted, _ = _stanc(stanc, [*common, *_FORMAT, "--max-line-length=100000"], text, path.parent)
     # stanc leaves a blank line for a comment, which must not count as an edit.
     formatted = "".join(f"{line}\n" for line in formatted.split("\n") if line.strip()) + "\n"
     facts = json.loads(info)
-    includes = [str(path.parent / name) for name in facts["included_files"]]
+    includes = [str(path.parent / name) for name in facts["included_files"] or inlined]
     lines = written_lines(text.decode(), formatted)
-    return ProgramText(formatted, includes, facts["distributions"], lines)
+    return ProgramText(formatted, includes, facts["distributions"], lines, updated)
+
+
+def _read_old_syntax(
+    stanc: Path, path: Path, options: list[str], text: str, error: str
+) -> tuple[bytes, str, dict[str, bytes]]:
+    """A rejected program in today's syntax, what stanc says of it, and the files put into it."""
+    listed = _stanc(stanc, ["--dump-stan-math-distributions"], b"")[0]
+    densities = {
+        line.split(":")[0]: "_lpmf" if "lpmf" in line else "_lpdf" for line in listed.splitlines()
+    }
+    whole, inlined = with_includes(text, path.parent)
+    updated = update_syntax(whole, densities)
+    if updated != whole:
+        info, error = _stanc(stanc, [*options, "--info"], updated.encode(), path.parent)
+        if not error:
+            return updated.encode(), info, inlined
+        error += "\nThe lines are shown with their old syntax updated, which is not the fault."
+    raise HeldoutError(f"stanc rejects {path}:\n{error}")
 
 
 def rejection(stanc: Path, program: str) -> str:
