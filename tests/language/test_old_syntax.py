@@ -26,6 +26,7 @@ FORMS = {
     "real z = poisson_log_log(N, a);": "real z = poisson_log_lpmf(N | a);",
     "real z = normal_ccdf_log(a, b, 1);": "real z = normal_lccdf(a | b, 1);",
     "real z = normal_cdf(a, b, 1);": "real z = normal_cdf(a | b, 1);",
+    'if (a < 0) reject("a is ", a) print(b)': 'if (a < 0) reject("a is ", a); print(b);',
     "real z = multiply_log(a, b);": "real z = lmultiply(a, b);",
     "real z = fabs(N) / 2;": "real z = pow(abs(N), 1) / 2;",
     "real z = if_else(a > b, 1, 2) / 2;": "real z = (1.0 * ((a > b) ? (1) : (2))) / 2;",

@@ -137,6 +137,8 @@ class _Updater:
                 continue
             if name.endswith(s.CONDITIONAL_SUFFIXES) and call.commas:
                 self.new[call.commas[0]] = "|" if self.old[call.commas[0]] == "|" else " |"
+            elif name in ("reject", "print") and self.token(call.close + 1) != ";":
+                self.new[call.close] += ";"  # the first compiler did not ask for it
             elif name == "fabs" and name not in own:
                 # `abs` of an integer is an integer, and would divide as one. A power is real.
                 self.new[call.name], self.new[call.close] = "pow(abs", "), 1)"
