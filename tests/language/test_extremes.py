@@ -15,7 +15,7 @@ EACH = "vector<lower=0, upper=least>[S] shift;"
 START = "vector[S] least = rep_vector(positive_infinity(), S);"
 
 
-def separated(derived, parameters, transformed, model, inputs=(), response="t"):
+def separated(derived, parameters, transformed, model, inputs=None, response="t"):
     program = parse_program(f"""
     functions {{ real race_lpdf(vector t, real at) {{ return lognormal_lpdf(t - at | 0, 1); }} }}
     data {{
@@ -26,7 +26,7 @@ def separated(derived, parameters, transformed, model, inputs=(), response="t"):
     parameters {{ {parameters} }}
     transformed parameters {{ {transformed} }}
     model {{ {model} }}""")
-    return program, *separate_extremes(program, [response], inputs, "heldout_")
+    return program, *separate_extremes(program, [response], inputs or {}, "heldout_")
 
 
 BOUNDING = {
@@ -105,8 +105,9 @@ def test_other_summaries_and_extremes_of_residuals_stay():
 
 
 def test_an_input_may_hold_the_extreme():
-    _, _, extremes = separated("", "real<upper=given> shift;", "", SHIFTED, inputs=["given"])
-    assert (extremes.bounded, extremes.copies, extremes.inputs) == (["shift"], {}, ["given"])
+    inputs = {"given": "min(t)"}
+    _, _, extremes = separated("", "real<upper=given> shift;", "", SHIFTED, inputs)
+    assert (extremes.bounded, extremes.copies, extremes.inputs) == (["shift"], {}, inputs)
 
 
 def test_an_extreme_of_integers_counts_only_in_a_bound():

@@ -5,7 +5,7 @@ Such extremes read the copy instead, in which a fold can replace what it holds o
 analysis, a bound is then plain data.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from heldout.language import syntax as s
@@ -32,11 +32,11 @@ class Extremes:
 
     bounded: list[str]  # the parameters, or the values made from them
     copies: dict[str, str]  # of each response variable whose extremes the program takes
-    inputs: list[str]  # the data that `inputs` fills with an extreme of the response
+    inputs: dict[str, str]  # the data that `inputs` fills with an extreme, and their expressions
 
 
 def separate_extremes(
-    program: s.Program, response: Collection[str], inputs: Collection[str], prefix: str
+    program: s.Program, response: Collection[str], inputs: Mapping[str, str], prefix: str
 ) -> tuple[s.Program, Extremes | None]:
     """The program as it is, and None, unless an extreme may end the likelihood's support.
 
@@ -49,7 +49,7 @@ def separate_extremes(
     bounded = _bounded(separated, set(response), {*copies.values(), *inputs})
     if not bounded or calls_rng(*separator.copied):
         return program, None
-    return separated, Extremes(bounded, copies, sorted(inputs))
+    return separated, Extremes(bounded, copies, dict(inputs))
 
 
 def _declared_bounds(node: s.Node) -> list[s.Node]:
