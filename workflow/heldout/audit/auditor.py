@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from heldout.audit import leak
+from heldout.audit.completion import check_sum
 from heldout.audit.density import DensityCheck, Measure, is_discrete
 from heldout.audit.derivation import check_derivation, check_values
 from heldout.audit.findings import Findings, points_of, scheme_of
@@ -75,6 +76,11 @@ class Auditor:
             same_lp=same_lp,
             solver=self.reading.has_solver,
         )
+        if check_sum(self.evaluator, self.reading, self.entries, self.unit_weights):
+            self.findings.notes.append(
+                "The likelihood was taken from the model block. Its entries and the priors add up "
+                "to the model's target."
+            )
         probe = Probe(
             self.evaluator,
             self.response,

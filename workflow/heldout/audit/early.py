@@ -110,6 +110,7 @@ def check_predictors(
                     for k, column in enumerate(by_row.T)
                 }
     series = {name: x for name, x in series.items() if len(x) == count and x.dtype.kind == "f"}
+    series = {name: x for name, x in series.items() if not np.isinf(x).any()}  # brms's missing
     outcomes = {f"`{name}`" for name in (*response, *roles.response)}
     predictors = {name: x for name, x in series.items() if name.strip() not in outcomes}
     for name in series.keys() - predictors.keys():

@@ -1,67 +1,71 @@
 """Which of a program's variables play which role."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
 
 from heldout.audit.response import detect_response
-from heldout.cmdstan.stanc import ProgramText
 from heldout.core.errors import HeldoutError
 from heldout.data.names import suggestion
 from heldout.language import syntax
-from heldout.language.flow import needed_for
-from heldout.language.fold_program import free_prefix, outputs
+from heldout.language.fold_program import outputs
 from heldout.language.roles import Roles
 
+FROM_MODEL = "model"  # as `log_lik`; Stan reserves the word, so it names no variable
 
-def find_roles(model: Mapping[str, Any], program: syntax.Program, source: ProgramText) -> Roles:
-    written, data = outputs(program), syntax.declarations(program.data)
-    log_lik = model["log_lik"]
-    if log_lik not in written:
-        raise HeldoutError(_no_log_lik(model, program))
-    if not written[log_lik].type.shape or written[log_lik].type.members:
-        raise HeldoutError(
-            f"`{log_lik}` is one number; it needs an entry per point: `vector[N] {log_lik};`."
-        )
+
+@dataclass(frozen=True)
+class Naming:
+    """The keys of a model's config that name parts of its program."""
+
+    response: list[str]
+    log_lik: str
+    predictive: str | None
+    weights: str | None
+    prior_lines: list[int]
+    likelihood_lines: list[int]
+
+
+def has_own_log_lik(naming: Naming, program: syntax.Program) -> bool:
+    """False if the likelihood is to be taken from the model block."""
+    written, name = outputs(program), naming.log_lik
     if not program.parameters:
-        raise HeldoutError(f"{model['stan']} has no parameters, so there is nothing to refit.")
-    predictive = model["predictive"]
-    if predictive and not (predictive in written and written[predictive].type.shape):
+        raise HeldoutError("the program has no parameters, so there is nothing to refit.")
+    if name in written and written[name].type.shape and not written[name].type.members:
+        return True
+    if name not in ("log_lik", FROM_MODEL):
+        fault = f"`{name}` is one number, not an entry per point."
+        if name not in written:
+            fault = f"the program saves no `{name}`. {suggestion(name, written, 'variables')}"
         raise HeldoutError(
-            f"`predictive`: the program generates no array `{predictive}`. "
-            f"{suggestion(predictive, written, 'variables')}"
+            f"`log_lik`: {fault} Without the key, the likelihood is taken from the model block."
         )
-    if not predictive and "y_rep" in written and written["y_rep"].type.shape:
-        predictive = "y_rep"
-    for key in ("response", "weights"):
-        for name in [model[key]] if isinstance(model[key], str) else model[key] or []:
-            if name not in data or not data[name].type.shape or data[name].type.members:
-                raise HeldoutError(
-                    f"`{key}`: the data block has no array `{name}`. "
-                    f"{suggestion(name, data, 'variables')}"
-                )
-    response = model["response"] or detect_response(program, log_lik)
-    return Roles(response, log_lik, predictive, model["weights"], free_prefix(source.text))
+    return False
 
 
-def _no_log_lik(model: Mapping[str, Any], program: syntax.Program) -> str:
-    name = model["log_lik"]
-    local = [
-        n
-        for n in syntax.walk(*program.model, *program.generated_quantities)
-        if isinstance(n, syntax.Declare) and n.name == name
-    ]
-    if local:
-        lines = needed_for(program.model, [name]) or (local[0],)
-        return (
-            f"`{name}` is a local variable in {model['stan']}, so Stan does not save it. Add these "
-            f"lines:\ngenerated quantities {syntax.braces(lines)}".replace("_lup", "_lp")
+def find_predictive(naming: Naming, program: syntax.Program) -> str | None:
+    written, name = outputs(program), naming.predictive or "y_rep"
+    if name in written and written[name].type.shape:
+        return name
+    if naming.predictive:
+        raise HeldoutError(
+            f"`predictive`: the program generates no array `{name}`. "
+            f"{suggestion(name, written, 'variables')}"
         )
-    others = [
-        other for other in outputs(program) if "lik" in other.lower() or other.lower() == "ll"
-    ]
-    rename = f" If `{others[0]}` is it, set `log_lik: {others[0]}`." if others else ""
-    return (
-        f"{model['stan']} has no `{name}`.{rename} Give it each point's log density, as in\n"
-        f"generated quantities {{\n  vector[N] {name};\n"
-        f"  for (n in 1 : N) {name}[n] = normal_lpdf(y[n] | mu[n], sigma);\n}}"
-    )
+    return None
+
+
+def require_arrays(key: str, names: list[str], program: syntax.Program) -> None:
+    data = syntax.declarations(program.data)
+    for name in names:
+        if name not in data or not data[name].type.shape or data[name].type.members:
+            raise HeldoutError(
+                f"`{key}`: the data block has no array `{name}`. "
+                f"{suggestion(name, data, 'variables')}"
+            )
+
+
+def find_roles(naming: Naming, program: syntax.Program, prefix: str) -> Roles:
+    predictive = find_predictive(naming, program)
+    require_arrays("response", naming.response, program)
+    require_arrays("weights", [naming.weights] if naming.weights else [], program)
+    response = naming.response or detect_response(program, naming.log_lik)
+    return Roles(response, naming.log_lik, predictive, naming.weights, prefix)

@@ -1,10 +1,22 @@
-"""Find the data that `log_lik` predicts."""
+"""Find the data that a program predicts."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
+from heldout.audit.model_terms import check_split, quoted
 from heldout.core.errors import HeldoutError, listing
 from heldout.language import syntax as s
-from heldout.language.flow import Dependencies, is_density, log_lik_statements, simple_statements
+from heldout.language.flow import (
+    Dependencies,
+    is_density,
+    log_lik_statements,
+    needed_for,
+    simple_statements,
+)
+from heldout.language.lifting import lifted, lifted_values
+from heldout.language.likelihood import Role, derive_likelihood, find_candidates
+
+_SCALINGS = ("mean", "sd", "variance")
 
 
 def _without_indices(node: s.Node) -> s.Node:
@@ -64,3 +76,68 @@ def detect_response(program: s.Program, log_lik: str) -> list[str]:
         f"it is not clear which data `{log_lik}` predicts. Add `response: NAME` to the "
         f"model{choices}."
     )
+
+
+def choose_response(program: s.Program, has_units: bool) -> list[str]:
+    """The one array that the model block gives a distribution."""
+    found = find_candidates(program)
+    if not found:
+        raise HeldoutError(
+            "the model block gives no data a distribution, so there is nothing to hold out."
+        )
+    declared = s.declarations(program.data + program.transformed_data)
+    if not declared[found[0].name].type.shape:
+        raise HeldoutError(
+            f"{quoted(found[0].origin.line, found[0].origin.text)} gives a distribution to the "
+            f"single number `{found[0].name}`, and no array has one, so the likelihood does not "
+            "split into points. Give the model an array with a value for each observation."
+        )
+    if len(found) == 1:
+        return [found[0].name]
+    names = [x.name for x in found]
+    if not has_units and all(derive_likelihood(program, [x]).of_role(Role.UNSPLIT) for x in names):
+        check_split(derive_likelihood(program, names))  # as no answer would help
+    lines = "".join(f"\n  {x.name}: {quoted(x.origin.line, x.origin.text)[:-1]}" for x in found)
+    if not found[0].is_variate:
+        raise HeldoutError(
+            "it is not clear which data the model block predicts. Add `response: NAME` to the "
+            f"model, one of:{lines}"
+        )
+    raise HeldoutError(
+        f"the model block gives a distribution to several variables:{lines}\nAdd `response: NAME` "
+        "to the model to score one and keep the others in every fit, or `response: "
+        f"[{', '.join(names)}]` to score them together."
+    )
+
+
+def built_values(
+    program: s.Program, response: Collection[str], data: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The values of any response that transformed data builds, and of its sizes."""
+    declared = s.declarations(program.transformed_data)
+    built = [name for name in response if name in declared and declared[name].type.shape]
+    if not built:
+        return {}
+    arrays = {name for name, node in s.declarations(program.data).items() if node.type.shape}
+    fitted = program.transformed_parameters + program.model
+    still_read = Dependencies(lifted(program, built).transformed_data).of(*fitted)
+    for name in built:
+        statements = needed_for(program.transformed_data, [name])
+        sources = sorted(Dependencies(statements).of(s.Name(name)) & arrays)
+        if sources and still_read.issuperset(sources):
+            raise HeldoutError(
+                f"`{name}` is built from `{listing(sources)}`, which the model reads as well, so a "
+                f"held-out value would stay in the fit. Set `response: {sources[0]}`."
+            )
+        if any(call.function in _SCALINGS for call in s.calls(*statements)):
+            raise HeldoutError(
+                f"`{name}` is centred or scaled by all its rows, held-out ones included. Name as "
+                "`response` a variable that holds it before that step, and the Jacobian is added."
+            )
+    values = lifted_values(program, built, data)
+    if values is None:
+        raise HeldoutError(
+            f"the response `{listing(built)}` is built in transformed data by steps that heldout "
+            "cannot repeat. Declare it in the data block instead, and fill it through `inputs`."
+        )
+    return values

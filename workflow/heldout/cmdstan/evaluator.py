@@ -78,14 +78,18 @@ class Evaluator:
         prefix = self.roles.prefix
         return ordering_data(prefix, entries, []) | control_data(prefix, spans, weight, **switches)
 
+    def generated(self, changes: Mapping[str, Any]) -> np.ndarray | None:
+        """(draws, outputs) of generated quantities."""
+        method = ["generate_quantities", f"fitted_params={self.scratch}/draws.csv"]
+        return self._each_draw(method, changes)
+
     def log_lik(self, entries: Sequence[int], changes: Mapping[str, Any]) -> np.ndarray:
         """(draws, entries); NaN at a draw where Stan throws."""
         prefix = self.roles.prefix
         shown = ordering_data(prefix, entries, []) | control_data(
             prefix, (0, 0, 0, 0, 0, len(entries), 0, 0)
         )
-        method = ["generate_quantities", f"fitted_params={self.scratch}/draws.csv"]
-        values = self._each_draw(method, {**shown, **changes})
+        values = self.generated({**shown, **changes})
         if values is None:
             return np.full((len(self.draws), len(entries)), np.nan)
         return values[:, -len(entries) :]

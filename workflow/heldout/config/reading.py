@@ -29,12 +29,13 @@ def _no_truth_value(value: Any) -> Any:
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int) else value
 
 
 Count = Annotated[int, BeforeValidator(_no_truth_value), Field(ge=1)]
 Positive = Annotated[float, BeforeValidator(_no_truth_value), Field(gt=0, allow_inf_nan=False)]
 Texts = Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)]
+Lines = Annotated[list[Count], BeforeValidator(_as_list)]
 
 
 class _Section(BaseModel):
@@ -125,6 +126,8 @@ class Model(_Section):
     fit: Texts | None = None
     trust_log_lik: bool = False
     weights: str | None = None
+    prior_lines: Lines = []
+    likelihood_lines: Lines = []
 
 
 class Config(_Section):

@@ -167,9 +167,19 @@ class _Deriver:
             s.If(wanted, self.compute(variable, entry_set, True) + copy),
         )
 
+    def other_terms(self) -> s.Body:
+        """With the constants, one more output: the sum of what a derived log_lik leaves out."""
+        name, program = self.roles.other_terms, self.program
+        if name not in self.outputs:
+            return ()
+        local = () if self.transformed_stay else program.transformed_parameters
+        body = needed_for(local + program.generated_quantities, [name])
+        asked = s.If(self.name("with_constants"), body + self.code(f"@rest[1] = {name};"))
+        return *self.code("vector[@with_constants] @rest;"), asked
+
     def derive(self, divides: bool) -> s.Program:
         data, transformed_data = self.data_blocks()
-        generated = self.report(self.roles.log_lik, "shown", "log_lik")
+        generated = self.other_terms() + self.report(self.roles.log_lik, "shown", "log_lik")
         if self.roles.predictive:
             generated += self.report(self.roles.predictive, "drawn", "replicate")
         return replace(

@@ -18,6 +18,11 @@ class Roles:
     def given_weights(self) -> str:
         return f"{self.prefix}given_weights"
 
+    @property
+    def other_terms(self) -> str:
+        """Beside a derived log_lik, the sum of the target's other terms."""
+        return f"{self.prefix}other_terms"
+
     def frozen(self, name: str) -> str:
         return f"{self.prefix}frozen_{name}"
 

@@ -1,7 +1,7 @@
 """Evaluate the simple Stan expressions that sizes and bounds are made of."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,6 +85,14 @@ _FUNCTIONS: dict[tuple[str, int], Callable[..., Any]] = {
     ("sqrt", 1): np.sqrt,
     ("log", 1): np.log,
     ("exp", 1): np.exp,
+    ("log1p", 1): np.log1p,
+    ("log10", 1): np.log10,
+    ("square", 1): lambda x: np.square(x, dtype=float),
+    ("logit", 1): lambda x: np.log(x / (1 - x)),
+    ("pow", 2): np.float_power,
+    ("to_vector", 1): lambda x: {1: x.astype(float)}[x.ndim],
+    ("rep_vector", 2): lambda x, n: np.full(int(n), float(x)),
+    ("rep_array", 2): lambda x, n: np.repeat(x[None], n, axis=0),
     ("choose", 2): lambda n, k: math.comb(n.item(), k.item()),
     ("num_elements", 1): np.size,
     ("size", 1): lambda x: {0: 1, 1: x.size}[x.ndim],
@@ -134,3 +142,63 @@ def _value(node: syntax.Node, values: Mapping[str, Any]) -> np.ndarray:
     if array.dtype.kind not in "ibf":
         raise TypeError
     return array.astype(int) if array.dtype.kind == "b" else array
+
+
+def values_after(
+    body: syntax.Body, values: Mapping[str, Any], wanted: Sequence[str]
+) -> dict[str, Any] | None:
+    """The wanted variables once the statements have run, or None if they are beyond this evaluator.
+
+    >>> from heldout.language.parser import parse_statements
+    >>> body = parse_statements("array[2] int d; for (i in 1 : 2) d[i] = 3 * i - k;")
+    >>> values_after(body, {"k": 1}, ["d"])
+    {'d': [2, 5]}
+    """
+    try:
+        state = {name: np.asarray(values[name]) for name in syntax.names(*body) & values.keys()}
+        with np.errstate(all="raise"):
+            _run(body, state)
+        return {name: state[name].tolist() for name in wanted}
+    except (LookupError, ArithmeticError, TypeError, ValueError):
+        return None
+
+
+def _run(body: syntax.Body, state: dict[str, np.ndarray]) -> None:
+    for node in body:
+        match node:
+            case syntax.Declare(kind, name, value):
+                shape = [int(_value(size, state)) for size in kind.shape]
+                state[name] = np.full(shape, 0 if kind.base == "int" else np.nan)
+                if value:
+                    state[name][...] = _value(value, state)
+            case syntax.Assign(left, operator, value):
+                value = value if operator == "=" else syntax.Binary(left, operator[:-1], value)
+                _place(left, state)[...] = _value(value, state)
+            case syntax.Block(inner):
+                _run(inner, state)
+            case syntax.If(condition, then, otherwise):
+                _run(then if _value(condition, state) else otherwise, state)
+            case syntax.For(counter, syntax.Range(low, high), inner) if low and high:
+                for turn in range(int(_value(low, state)), int(_value(high, state)) + 1):
+                    state[counter] = np.asarray(turn)
+                    _run(inner, state)
+            case _:
+                raise TypeError
+
+
+def _place(left: syntax.Node, state: Mapping[str, np.ndarray]) -> np.ndarray:
+    """A view of what an assignment writes."""
+    if isinstance(left, syntax.Name):
+        return state[left.name]
+    if not isinstance(left, syntax.Index):
+        raise TypeError
+    picks: list[Any] = [
+        slice(
+            int(_value(index.low, state)) - 1 if index.low else 0,
+            int(_value(index.high, state)) if index.high else None,
+        )
+        if isinstance(index, syntax.Range)
+        else int(_value(index, state)) - 1
+        for index in left.indices
+    ]
+    return _place(left.base, state)[(*picks, ...)]

@@ -29,6 +29,7 @@ class Plan:
     summary_inputs: dict[str, str]  # inputs that summarise the response, with their expressions
     observations: dict[str, list[Any]]  # the columns that the model uses
     fit_files: list[str]
+    account: dict[str, Any] | None = None  # of a likelihood that is taken from the model block
 
     @property
     def name(self) -> str:

@@ -4,15 +4,16 @@ import glob
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from heldout.audit.early import check_order, check_predictors, check_program, summary_inputs
-from heldout.audit.naming import find_roles
+from heldout.audit.naming import Naming
 from heldout.audit.reading import Reading
+from heldout.audit.scored import Held, scored_program
 from heldout.cmdstan.stanc import ProgramText, read_source, rejection
 from heldout.cmdstan.toolchain import Toolchain
 from heldout.core import limits
@@ -48,12 +49,20 @@ def prepare(request: dict[str, Any], toolchain: Toolchain) -> Prepared:
     source = read_source(toolchain.stanc, Path(model["stan"]))
     program = parse_program(source.text, source.lines)
     declared = syntax.declarations(program.data)
-    roles = find_roles(model, program, source)
     table = read_table(Path(model["data"]))
     dropped, also_read = _incomplete_rows(request, toolchain, table)
     table = table.without(dropped) if dropped else table
-    ones = [roles.weights] if roles.weights else []
+    ones = [model["weights"]] if model["weights"] else []
     bound = bind(declared, model["inputs"], table, Path(request["base"]), ones)
+    naming = Naming(**{key: model[key] for key in Naming.__annotations__})
+    naming = replace(naming, response=model["response"] or [])
+    design_columns(request, table)
+    held = Held(
+        cv["scheme"], len(table.rows), table.labels(model["units"]) if model["units"] else []
+    )
+    scored = scored_program(program, source.text, naming, held, bound.values)
+    given, bound = bound.values, replace(bound, values=scored.data)
+    program, roles = scored.program, scored.roles
     response = {name: np.asarray(bound.values[name]) for name in roles.response}
     entries = declared_size(outputs(program)[roles.log_lik], bound.values)
     design = describe_rows(request, table, response, entries)
@@ -83,7 +92,7 @@ def prepare(request: dict[str, Any], toolchain: Toolchain) -> Prepared:
     fit = digest(
         FIT_VERSION,
         source.text,
-        bound.values,
+        given,
         sampler,
         request["seed"],
         toolchain.version,
@@ -92,7 +101,13 @@ def prepare(request: dict[str, Any], toolchain: Toolchain) -> Prepared:
     )
     task = {key: value for key, value in cv.items() if key not in _NOT_IN_THE_DRAWS}
     refits = digest(
-        REFIT_VERSION, fit, asdict(roles), scheme.order.tolist(), scheme.folds, task.get("horizon")
+        REFIT_VERSION,
+        fit,
+        asdict(roles),
+        scheme.order.tolist(),
+        scheme.folds,
+        task.get("horizon"),
+        *[fold] * bool(scored.account),
     )
     audit = digest(
         request["version"], refits, task, design, outcome, summaries, model["trust_log_lik"], fold
@@ -124,8 +139,10 @@ def prepare(request: dict[str, Any], toolchain: Toolchain) -> Prepared:
         summaries,
         observations,
         fit_files,
+        asdict(scored.account) if scored.account else None,
     )
-    return Prepared(plan, bound.values, {"user": source.text, "fold": fold}, scheme)
+    programs = {"user": source.text, "fold": fold, "scored": str(program)}
+    return Prepared(plan, bound.values, programs, scheme)
 
 
 def _incomplete_rows(

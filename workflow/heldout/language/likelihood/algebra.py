@@ -78,7 +78,8 @@ def without_factor(node: s.Node, is_factor: Callable[[s.Node], bool]) -> s.Node 
 
 def split_offset(node: s.Node) -> tuple[s.Node, int]:
     """An integer expression as the rest and a whole number that is added to it."""
-    rest, offset = [], 0
+    rest: list[tuple[int, s.Node]] = []
+    offset = 0
     for sign, part in terms(node):
         if isinstance(part, s.Literal) and part.text.isdecimal():
             offset += sign * int(part.text)

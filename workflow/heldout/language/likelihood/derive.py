@@ -1,6 +1,6 @@
 """From a program and its response to the classified terms and the statements that fill log_lik."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,7 +25,8 @@ from heldout.language.likelihood.terms import Classifier, Piece, Role, is_lagged
 from heldout.language.likelihood.tracing import Facts, Tracer, Use, latest
 from heldout.language.likelihood.transforms import UNKNOWN, VALUE, inverse
 
-_LOG_LIK, _REPLICATE = s.Name("@log_lik"), s.Name("@y_rep")
+_LOG_LIK, _REPLICATE, _OTHERS = s.Name("@log_lik"), s.Name("@y_rep"), s.Name("@others")
+_TAILS = ("lcdf", "lccdf")
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,10 @@ class Likelihood:
     plain: bool  # each term is a built-in density of the response as it is, and no more
     conditions: tuple[s.Node, ...]  # on the data; where one is false, the model has no likelihood
     replicate_shape: tuple[s.Node, ...] | None  # None if no replicates can be drawn
+    built_from: Mapping[int, str]  # by line: transformed data from the response that it scores
+    censors: bool  # some term is a tail probability at the response
     body: s.Body
+    other_terms: s.Body | None  # None if entries and other terms cannot be summed to the target
 
     def of_role(self, *roles: Role) -> list[Term]:
         return [term for term in self.terms if term.role in roles]
@@ -67,6 +71,13 @@ class Likelihood:
             wanted[_REPLICATE.name] = s.Name(replicate)
             declared.append(_filled(replicate, self.replicate_shape, call("not_a_number")))
         return (*declared, substitute(s.Block(needed_for(self.body, wanted)), wanted))
+
+    def sum_of_other_terms(self, name: str) -> s.Body:
+        """For generated quantities: declare `name`, and add to it all that log_lik leaves out."""
+        if self.other_terms is None:
+            return ()
+        body = s.Block(needed_for(self.other_terms, [_OTHERS.name]))
+        return s.Declare(s.Type("real"), name, ZERO), substitute(body, {_OTHERS.name: s.Name(name)})
 
 
 def _filled(name: str, shape: tuple[s.Node, ...], value: s.Node) -> s.Declare:
@@ -121,11 +132,11 @@ class _Derivation:
             piece.role = Role.CONSTANT
         counted = self._counted()
         drawn = None
-        if len(self.shapes) == 1:
+        if len(self.shapes) == 1 and not any(map(self._reads_held_out, counted)):
             drawn = replicates(counted, _REPLICATE, self.scope, self.jacobians.with_summaries_named)
         for piece in self.pieces:
             key, is_counted = id(piece.term), piece.role is Role.LIKELIHOOD
-            written = self._written(piece, changes[key], len(counted)) if is_counted else ()
+            written = self._entry(piece, changes[key]) if is_counted else ()
             changes[key] = written + (drawn or {}).get(key, ())
         body, conditions = self._unguarded(self._runnable(changes))
         return Likelihood(
@@ -136,8 +147,39 @@ class _Derivation:
             bool(counted) and all(map(self._is_plain, counted)),
             conditions,
             next(iter(self.shapes.values())) if drawn else None,
+            self._built_variates(),
+            any(family_of(p.term.value)[1] in _TAILS and p.reads(Use.SCORED) for p in counted),
             (*self.jacobians.summaries.values(), *body),
+            self._other_terms(),
         )
+
+    def _built_variates(self) -> dict[int, str]:
+        built = self.sources.arrays(set(self.sources.derived))
+        return {
+            piece.line: name
+            for piece in self.pieces
+            for variate, trace in piece.facts.variates.items()
+            if trace and (name := root(variate)) and name in built
+        }
+
+    def _reads_held_out(self, piece: Piece) -> bool:
+        """Whether a replicate would be drawn given values that are held out with its own."""
+        own = {read.cell for read in piece.reads(Use.SCORED)}
+        others = {read.cell for read in piece.reads(Use.VALUE)} - own
+        forecasts = self.settings.forecast and self.layout.by_value
+        return bool(own and others) and not (piece.term.conditional or forecasts)
+
+    def _other_terms(self) -> s.Body | None:
+        hidden = (x.function.endswith(("_lp", "_jacobian")) for x in s.calls(*self.body))
+        if any(hidden) or any(piece.term.conditional for piece in self.pieces):
+            return None
+        changes = {
+            id(piece.term): _added(piece, (piece.term,), _OTHERS)
+            if piece.role is not Role.LIKELIHOOD and not piece.term.is_jacobian
+            else ()
+            for piece in self.pieces
+        }
+        return self._runnable(changes)
 
     def _counted(self) -> list[Piece]:
         return [piece for piece in self.pieces if piece.role is Role.LIKELIHOOD]
@@ -160,22 +202,14 @@ class _Derivation:
                 changes[id(node)] = (new,)
         return changes
 
-    def _written(self, piece: Piece, terms: s.Body, count: int) -> s.Body:
+    def _entry(self, piece: Piece, terms: s.Body) -> s.Body:
         assert piece.address
         entry = s.Index(_LOG_LIK, self.layout.indices(piece.address))
-        alone = count == len(terms) == 1 and self.layout.by_value and is_density(piece.term.value)
-
-        def write(term: s.Node) -> s.Body:
-            assert isinstance(term, Increment)
-            value = term.value
-            if term.truncation:
-                assert isinstance(piece.term.value, s.Call)
-                value = truncated(piece.term.value, value, term.truncation)
-            return (
-                s.Assign(entry, "=" if alone else "+=", term.scaled(value), origin=term.origin),
-            )
-
-        return s.map_statements(terms, write)
+        counters = [s.Name(x.variable) for x in piece.site.loops if isinstance(x, s.For)]
+        alone = len(terms) == len(self._counted()) == 1 and self.layout.by_value
+        once = alone and len(counters) == len(piece.site.loops) == len(piece.address)
+        once = once and set(counters) == set(piece.address)
+        return _added(piece, terms, entry, "=" if once else "+=")
 
     def _runnable(self, changes: dict[int, s.Body]) -> s.Body:
         """The changed model block, after a copy of transformed parameters if they change too."""
@@ -262,6 +296,20 @@ class _Derivation:
                         return {}
                     found[piece.term.origin] = density.arguments[0]
         return found
+
+
+def _added(piece: Piece, terms: s.Body, total: s.Node, operator: str = "+=") -> s.Body:
+    """The piece's term, which a Jacobian may have made several, as additions to `total`."""
+
+    def write(term: s.Node) -> s.Body:
+        assert isinstance(term, Increment)
+        value = term.value
+        if term.truncation:
+            assert isinstance(piece.term.value, s.Call)
+            value = truncated(piece.term.value, value, term.truncation)
+        return (s.Assign(total, operator, term.scaled(value), origin=term.origin),)
+
+    return s.map_statements(terms, write)
 
 
 def _opened_blocks(node: s.Node) -> s.Body:

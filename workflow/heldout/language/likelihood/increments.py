@@ -35,6 +35,7 @@ class Increment(s.Node):
     divisors: tuple[s.Node, ...] = ()
     truncation: s.Range | None = None
     conditional: bool = False  # one value's density given the rest of a multivariate response
+    is_jacobian: bool = False  # `jacobian +=`, which is no part of the constrained target
 
     def scaled(self, value: s.Node) -> s.Node:
         """`value` with this increment's sign and factors."""
@@ -133,6 +134,7 @@ class Flattener:
         outer = program.data + program.transformed_data + program.parameters
         scope.declare(outer + program.transformed_parameters)
         self.reserved = {*scope.types, *s.declarations(program.generated_quantities)}
+        self.reserved |= {"log_lik", "y_rep"}  # so that the derived variables can have these names
         self.counters: set[str] = set()
         self.depth = 0
         self.transformed_data = self.body(program.transformed_data, {}, outermost=True)
@@ -208,7 +210,8 @@ class Flattener:
             case s.Assign(s.Name("target" | "jacobian" as name), "+=", value) if (
                 name not in self.scope.types
             ):
-                return self._opened_lp(value, None) or (Increment(value, origin=node.origin),)
+                added = Increment(value, is_jacobian=name == "jacobian", origin=node.origin)
+                return self._opened_lp(value, None) or (added,)
             case s.Assign(left, "=", value):
                 return self._opened_lp(value, left) or (node,)
             case s.Command("", value) if value:

@@ -15,6 +15,7 @@ class Settings:
     """What the config and the data add to the program's text."""
 
     row_axes: Mapping[str, int] = field(default_factory=dict)  # where the table says which it is
+    by_row: bool = False  # an entry covers a whole row, even if its values could be told apart
     same_rows: bool = True  # several responses have one value each in every row
     forecast: bool = False  # the scheme holds out the future, so lags are at home
     units: tuple[str, str] | None = None  # data: the number of units, and each row's unit
@@ -76,7 +77,7 @@ def layouts(shapes: Mapping[str, tuple[s.Node, ...]], settings: Settings) -> Ite
     rows: dict[str, tuple[int, ...]] = {name: (settings.row_axes.get(name, 0),) for name in shapes}
     if len(shapes) > 1 and not settings.same_rows:
         return [Layout(shapes, every, in_turn=True)]
-    if settings.units or len(shapes) > 1 or every == rows:
+    if settings.units or settings.by_row or len(shapes) > 1 or every == rows:
         return [Layout(shapes, rows, units=settings.units)]
     ((name, axes),) = every.items()
     others: list[dict[str, tuple[int, ...]]]

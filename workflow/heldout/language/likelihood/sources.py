@@ -83,16 +83,23 @@ def variates(functions: s.Body, *nodes: s.Node, depth: int = 0) -> Iterator[s.No
     for node in s.walk(*nodes):
         if isinstance(node, s.Tilde):
             yield node.variate
-        elif isinstance(node, s.Call) and is_density(node):
-            yield node.arguments[0]
-        elif isinstance(node, s.Call) and depth < _MAX_CALL_DEPTH:
-            for own in functions:
-                if isinstance(own, s.Function) and own.name == node.function and own.body:
-                    inside = variates(functions, *own.body, depth=depth + 1)
-                    plain = (without_indices(site.statement) for site in sites(own.body))
-                    read = Dependencies(tuple(plain)).of(*map(without_indices, inside))
-                    pairs = zip(own.arguments, node.arguments, strict=False)
-                    yield from (argument for name, argument in pairs if name in read)
+        elif isinstance(node, s.Call):
+            inner = _inner_variates(functions, node, depth) if depth < _MAX_CALL_DEPTH else []
+            # The first argument of a density for `reduce_sum` may be only what is sliced.
+            own = is_density(node) and (not inner or node.arguments[0] in inner)
+            yield from node.arguments[:1] if own else inner
+
+
+def _inner_variates(functions: s.Body, called: s.Call, depth: int) -> list[s.Node]:
+    found = []
+    for own in functions:
+        if isinstance(own, s.Function) and own.name == s.normalised_name(called.function):
+            inside = variates(functions, *own.body or (), depth=depth + 1)
+            plain = (without_indices(site.statement) for site in sites(own.body or ()))
+            read = Dependencies(tuple(plain)).of(*map(without_indices, inside))
+            pairs = zip(own.arguments, called.arguments, strict=False)
+            found += [argument for name, argument in pairs if name in read]
+    return found
 
 
 def without_indices(node: s.Node) -> s.Node:

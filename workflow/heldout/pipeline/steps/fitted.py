@@ -34,10 +34,19 @@ class Fitted:
 
     @cached_property
     def reading(self) -> Reading:
-        return Reading(parse_program(self.paths.program("user").read_text("utf-8")), self.roles)
+        return Reading(
+            parse_program(
+                self.paths.program(
+                    "scored" if self.paths.program("scored").exists() else "user"
+                ).read_text("utf-8")
+            ),
+            self.roles,
+        )
 
     @cached_property
     def draws(self) -> Draws:
+        if self.plan.account:
+            return Draws.load(self.paths.work / "completed")
         return Draws.load(self.paths.stored_fit(self.plan.keys["fit"]))
 
     @cached_property

@@ -1,0 +1,134 @@
+"""The program that is scored: the user's, with a log_lik from its model block if it saves none."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from heldout.audit.model_terms import check_terms
+from heldout.audit.naming import Naming, find_predictive, find_roles, has_own_log_lik
+from heldout.audit.response import built_values, choose_response
+from heldout.design.points import row_axis, sorted_labels
+from heldout.language import syntax as s
+from heldout.language.fold_program import free_prefix, outputs
+from heldout.language.lifting import lifted
+from heldout.language.likelihood import Likelihood, Role, Settings, derive_likelihood
+from heldout.language.likelihood.account import Account, explain
+from heldout.language.parser import parse_statements
+from heldout.language.roles import Roles
+from heldout.language.values import declared_size
+
+
+@dataclass(frozen=True)
+class Scored:
+    program: s.Program
+    roles: Roles
+    data: dict[str, Any]  # the user's, and what this program reads beside them
+    account: Account | None  # None if log_lik is the program's own
+
+
+@dataclass(frozen=True)
+class Held:
+    """How the response will be held out."""
+
+    scheme: str
+    table_rows: int  # 0 for Stan JSON, which has no rows
+    units: list[str]  # each row's, if `units` is set
+
+
+def scored_program(
+    program: s.Program, text: str, naming: Naming, held: Held, data: Mapping[str, Any]
+) -> Scored:
+    """`text` is the program's, and `data` are its data."""
+    derives = not has_own_log_lik(naming, program)
+    if derives and not naming.response:
+        naming = replace(naming, response=choose_response(program, bool(held.units)))
+    built = built_values(program, naming.response, data)
+    with_built, data = lifted(program, built), {**data, **built}
+    roles = find_roles(naming, with_built, free_prefix(text))
+    if not derives:
+        return Scored(with_built, roles, dict(data), None)
+    return _with_derived(with_built, roles, naming, held, dict(data))
+
+
+def _unused_name(wanted: str, program: s.Program) -> str:
+    blocks = program.data + program.transformed_data + program.parameters
+    taken = {*s.declarations(blocks), *outputs(program)}
+    taken |= {node.name for node in program.functions if isinstance(node, s.Function)}
+    while wanted in taken:
+        wanted = f"model_{wanted}"
+    return wanted
+
+
+def _settings(program: s.Program, naming: Naming, held: Held, data: Mapping[str, Any]) -> Settings:
+    shapes = {name: np.shape(data[name]) for name in naming.response}
+    rows = held.table_rows or len(held.units)
+    axes = {name: row_axis(shape, rows) for name, shape in shapes.items() if rows in shape}
+    types = [s.declarations(program.data)[name].type for name in naming.response]
+    return Settings(
+        row_axes=axes,
+        # An array of vectors holds a vector for each observation.
+        by_row=bool(axes) or all(len(kind.dims) == 1 and kind.sizes for kind in types),
+        same_rows=len({shape[axes.get(name, 0)] for name, shape in shapes.items()}) == 1,
+        forecast=held.scheme == "future",
+        weights=naming.weights,
+        likelihood_lines=frozenset(naming.likelihood_lines),
+        prior_lines=frozenset(naming.prior_lines),
+    )
+
+
+def _with_derived(
+    program: s.Program, roles: Roles, naming: Naming, held: Held, data: dict[str, Any]
+) -> Scored:
+    settings = _settings(program, replace(naming, response=roles.response), held, data)
+    remark = ""
+    if held.units:
+        count, unit = f"{roles.prefix}units", f"{roles.prefix}unit_of_row"
+        number = {label: position for position, label in enumerate(sorted_labels(held.units), 1)}
+        data |= {count: len(number), unit: [number[label] for label in held.units]}
+        rows = s.declarations(program.data)[roles.response[0]].type.shape
+        size = rows[settings.row_axes.get(roles.response[0], 0)]
+        further = parse_statements(f"int {count}; array[{size}] int {unit};")
+        program = replace(program, data=program.data + further)
+        settings = replace(settings, units=(count, unit))
+        remark = f"// The data block must number each row's unit: {' '.join(map(str, further))}\n"
+    likelihood = derive_likelihood(program, roles.response, settings)
+    check_terms(likelihood, settings, held.scheme, data)
+
+    own = find_predictive(naming, program)
+    if own and not naming.predictive and not _replicates_response(own, program, likelihood, data):
+        own = None
+    drawn = _unused_name("y_rep", program) if likelihood.replicate_shape and not own else None
+    roles = replace(roles, log_lik=_unused_name("log_lik", program), predictive=own or drawn)
+    generated = program.generated_quantities + likelihood.statements(roles.log_lik, drawn)
+    if roles.log_lik != "log_lik":
+        remark += f"// With this block in the program, set `log_lik: {roles.log_lik}`.\n"
+    stan = f"{remark}{s.Program(generated_quantities=generated)}"
+    generated += likelihood.sum_of_other_terms(roles.other_terms)
+    account = explain(likelihood, _notes(likelihood, own), stan)
+    return Scored(replace(program, generated_quantities=generated), roles, data, account)
+
+
+def _replicates_response(
+    name: str, program: s.Program, likelihood: Likelihood, data: Mapping[str, Any]
+) -> bool:
+    """A `y_rep` beside a density of `log(y)` may be on either scale, so it is not relied on."""
+    size = declared_size(outputs(program)[name], data)
+    transformed = any(term.jacobian for term in likelihood.of_role(Role.LIKELIHOOD))
+    return size == np.size(data[likelihood.response[0]]) and not transformed
+
+
+def _notes(likelihood: Likelihood, own_replicates: str | None) -> list[str]:
+    notes = []
+    if len(likelihood.response) > 1 and not likelihood.by_value:
+        notes.append(f"{' and '.join(likelihood.response)} are scored jointly, a row at a time.")
+    if own_replicates:
+        notes.append(f"Replicates are the program's own {own_replicates}.")
+    elif likelihood.replicate_shape:
+        notes.append("Replicates are drawn from the same distributions.")
+    else:
+        notes.append(
+            "No replicates can be drawn from these statements, so there are no predictive checks."
+        )
+    return notes
