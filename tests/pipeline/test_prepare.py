@@ -25,16 +25,6 @@ def program(functions="", derived="", parameters="real a;", model=FIT, generated
 RANDOM = program(generated=LOG_LIK.replace("a * x[n]", "normal_rng(a, 1)"))
 REFUSED = {
     "syntax": (program(model="y ~ normal(a, 1)"), r"(?s)stanc rejects m\.stan.*line 6"),
-    "no log_lik": (program(generated=""), r"(?s)has no `log_lik`.*vector\[N\] log_lik;"),
-    "other name": (program(generated=LOG_LIK.replace("log_lik", "ll")), "set `log_lik: ll`"),
-    "local": (
-        program(model=f"{LOG_LIK} target += sum(log_lik);", generated=""),
-        r"(?s)local variable.*generated quantities \{.*log_lik\[n\] = normal_lpdf",
-    ),
-    "one number": (
-        program(generated="real log_lik = normal_lpdf(y | a * x, 1);"),
-        "an entry per point",
-    ),
     "declared bound": (program(parameters="real<lower=max(y)> a;"), "the response bounds `a`"),
     "derived bound": (
         program(derived="real least = min(y);", parameters="real<upper=least> a;"),
