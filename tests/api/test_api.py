@@ -11,9 +11,9 @@ from scipy import stats
 
 import heldout
 from heldout import HeldoutError
-from heldout.pipeline.paths import folder
-from heldout.results.records import FORMAT_VERSION
+from heldout.core.names import folder
 from heldout.results.tables import write_table
+from heldout.results.version import FORMAT_VERSION
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", FutureWarning)
@@ -151,7 +151,7 @@ def test_high_pareto_k_reaches_the_verdict():
     heavy = LOG_LIK - 1
     heavy[..., :3] -= 2 * np.random.default_rng(2).exponential(size=(4, 500, 3))
     table = heldout.compare({"heavy": heavy, "fit": Fit()})
-    assert table.verdict.str.contains("for heavy, 3 Pareto k values are too high").all()
+    assert table.verdict.str.contains("for heavy, Pareto k is too high for 3 of its points").all()
     assert not table["clear"].any()
 
 

@@ -1,11 +1,14 @@
 """What stanc says of a program."""
 
+import hashlib
+import io
 import json
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from heldout.core.errors import HeldoutError
+from heldout.core.files import file_digest, require_unchanged
 from heldout.language.lines import written_lines
 from heldout.language.old_syntax import update_syntax, with_includes
 
@@ -15,7 +18,7 @@ _FORMAT = ["--auto-format", "--canonicalize=includes,braces,strip-comments"]
 @dataclass(frozen=True)
 class ProgramText:
     text: str  # formatted, without comments, with its includes in place
-    includes: list[str]
+    files: dict[str, str]  # the sha256 of the program and of each include, as they were parsed
     distributions: list[str]  # the built-in ones that it uses, with their suffixes
     lines: tuple[int, ...]  # where each line of `text` stands in the file, for `parse_program`
     updated: bool  # from syntax that Stan has removed
@@ -35,19 +38,25 @@ def read_source(stanc: Path, path: Path) -> ProgramText:
     if not path.is_file():
         raise HeldoutError(f"there is no Stan program at {path}. Paths are relative to the config.")
     # Stan code is ASCII outside comments and strings, so other bytes only need to survive.
-    text = path.read_text(encoding="utf-8-sig", errors="replace").encode()
+    content = path.read_bytes()
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace").read().encode()
     common = ["--include-paths=.", f"--filename-in-msg={path}"]
     info, error = _stanc(stanc, [*common, "--info"], text, path.parent)
     inlined: dict[str, bytes] = {}
     if updated := bool(error):
         text, info, inlined = _read_old_syntax(stanc, path, common, text.decode(), error)
+    facts = json.loads(info)
+    # stanc reads the includes itself, so they are digested before it does and checked after.
+    includes = (str(path.parent / name) for name in facts["included_files"])
+    files = {include: file_digest(include) or "" for include in includes}
     formatted, _ = _stanc(stanc, [*common, *_FORMAT, "--max-line-length=100000"], text, path.parent)
     # stanc leaves a blank line for a comment, which must not count as an edit.
     formatted = "".join(f"{line}\n" for line in formatted.split("\n") if line.strip()) + "\n"
-    facts = json.loads(info)
-    includes = [str(path.parent / name) for name in facts["included_files"] or inlined]
+    require_unchanged(files)
+    parsed = {path.parent / name: read for name, read in inlined.items()} | {path: content}
+    files |= {str(file): hashlib.sha256(read).hexdigest() for file, read in parsed.items()}
     lines = written_lines(text.decode(), formatted)
-    return ProgramText(formatted, includes, facts["distributions"], lines, updated)
+    return ProgramText(formatted, files, facts["distributions"], lines, updated)
 
 
 def _read_old_syntax(

@@ -21,7 +21,9 @@ from heldout.criteria.logspace import logsumexp, relative_exp
 from heldout.criteria.lppd import pointwise_lppd
 from heldout.criteria.waic import pointwise_p_waic
 
-_MIN_TAIL = 5
+_MIN_TAIL = 5  # draws; the paper's least for a fit
+# A curve through a tail of values repeated more often would bias weights that are already right.
+_MAX_REPEATS = 10
 # A ratio this far below the largest has no weight, and the quotient of the two would overflow.
 _LOWEST_CUTOFF = -690.0
 
@@ -45,6 +47,15 @@ def k_threshold(n_draws: int) -> float:
     return min(1 - 1 / math.log10(max(n_draws, 10)), 0.7)
 
 
+def is_high_k(pareto_k: ArrayLike, threshold: float) -> NDArray[np.bool_]:
+    """Where PSIS cannot be relied on. A k of NaN vouches for nothing, so it counts as high.
+
+    >>> is_high_k([0.7, 0.71, np.inf, np.nan], 0.7).tolist()
+    [False, True, True, True]
+    """
+    return ~(np.asarray(pareto_k, dtype=np.float64) <= threshold)
+
+
 def psis_log_weights(
     log_ratios: ArrayLike, r_eff: ArrayLike | None = None
 ) -> tuple[Floats, Floats]:
@@ -53,7 +64,7 @@ def psis_log_weights(
     `r_eff`, one value or one per point, sets the length of the tail. By default it is the
     relative efficiency of exp(−log_ratios), the likelihood of what is held out.
     """
-    ratios = _as_draws(log_ratios)
+    ratios = np.asarray(log_ratios)
     weights, k = np.empty(ratios.shape), np.empty(len(ratios))
     for block in blocks(ratios.shape):
         smoothed, k[block] = _smooth(-take(ratios, block), _given(r_eff, len(ratios), block))
@@ -69,8 +80,7 @@ def pointwise_psis(
     `held_out` is the summed log-likelihood of all that is held out with each point: by default,
     the point alone.
     """
-    scored = _as_draws(log_lik)
-    removed = None if held_out is None else _as_draws(held_out)
+    scored, removed = np.asarray(log_lik), None if held_out is None else np.asarray(held_out)
     if removed is not None and removed.shape != scored.shape:
         raise ValueError(f"held_out has shape {removed.shape}, and log_lik {scored.shape}")
     elpd, k, lppd, p_waic = np.empty((4, len(scored)))
@@ -84,23 +94,12 @@ def pointwise_psis(
     return Psis(np.where(p_waic == 0, lppd, elpd), k, lppd, p_waic)
 
 
-def _as_draws(values: ArrayLike) -> Floats:
-    array = np.asarray(values)
-    if array.ndim != 3:
-        raise ValueError(f"expected (points, chains, draws), not shape {array.shape}")
-    return array
-
-
 def _given(r_eff: ArrayLike | None, points: int, block: slice) -> Floats | None:
-    if r_eff is None:
-        return None
-    values = np.broadcast_to(np.asarray(r_eff, dtype=np.float64), (points,))[block]
-    if not (values > 0).all():
-        raise ValueError("r_eff must be positive")
-    return values
+    return None if r_eff is None else np.broadcast_to(np.asarray(r_eff, float), points)[block]
 
 
-def _relative_efficiency(held_out: Floats) -> Floats:
+def relative_efficiency(held_out: Floats) -> Floats:
+    """r_eff of the likelihood, from its log as (points, chains, draws)."""
     likelihood, _ = relative_exp(pooled(held_out))
     r_eff = ess_mean(likelihood.reshape(held_out.shape)) / likelihood.shape[1]
     return np.where(np.isnan(r_eff), 1.0, r_eff)
@@ -109,7 +108,7 @@ def _relative_efficiency(held_out: Floats) -> Floats:
 def _smooth(held_out: Floats, r_eff: Floats | None) -> tuple[Floats, Floats]:
     """Unnormalised log weights, as (points, all draws), for the ratios exp(−held_out); and k."""
     if r_eff is None:
-        r_eff = _relative_efficiency(held_out)
+        r_eff = relative_efficiency(held_out)
     values = pooled(held_out)
     points, size = values.shape
     lowest = values.min(axis=1)
@@ -117,6 +116,7 @@ def _smooth(held_out: Floats, r_eff: Floats | None) -> tuple[Floats, Floats]:
         log_weights = lowest[:, None] - values
         impossible = lowest == -np.inf
         log_weights[impossible] = np.where(values[impossible] == -np.inf, 0.0, -np.inf)
+        # The tail's length is the paper's.
         lengths = np.ceil(np.minimum(size / 5, 3 * np.sqrt(size / r_eff))).astype(np.intp)
         k = _smooth_tails(log_weights, lengths) if size > _MIN_TAIL else np.full(points, np.nan)
         unfitted = np.flatnonzero(np.isnan(k))
@@ -137,8 +137,7 @@ def _smooth_tails(log_weights: Floats, lengths: NDArray[np.intp]) -> Floats:
     cutoff = np.maximum(tails[rows, width - 1 - lengths[:, None]], _LOWEST_CUTOFF)
     above = tails > cutoff
     distinct = (above[:, 1:] & (tails[:, 1:] > tails[:, :-1])).sum(axis=1)
-    # A continuous curve through a few repeated values would bias weights that are already right.
-    fitted = distinct >= np.maximum(_MIN_TAIL, above.sum(axis=1) / 10)
+    fitted = distinct >= np.maximum(_MIN_TAIL, above.sum(axis=1) / _MAX_REPEATS)
     k = np.full(points, np.nan)
     if not fitted.any():
         return k

@@ -3,39 +3,38 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from heldout.config.table_options import TableOptions
+from heldout.data.names import matches
+
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"})
+UNCOMPUTED = "#UNCOMPUTED!"  # stands for a workbook's formula that has no stored value
 # Among labels these could be real values. "none" and "-" are absent: they often mean zero.
 _MISSING_NUMBER = {marker.lower() for marker in MISSING} | {"."}
-_WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf}
-_WORDS |= {"-inf": -math.inf, "-infinity": -math.inf}
-_SPACERS = " \u00a0\u202f\u2009'’"
-_EXPONENT = r"(?:[eE][-+−]?\d+)?"
-_PLAIN = {mark: re.compile(rf"[-+−]?(?:\d+[{mark}]?\d*|[{mark}]\d+){_EXPONENT}") for mark in ".,"}
-_GROUPED = {
-    mark: re.compile(
-        rf"[-+−]?[1-9]\d{{0,2}}([{other}{_SPACERS}])\d{{3}}(?:\1\d{{3}})*(?:[{mark}]\d*)?"
-    )
-    for mark, other in (".,", ",.")
-}
-_TO_PYTHON = {
-    mark: str.maketrans(f"{mark}−", ".-", other + _SPACERS) for mark, other in (".,", ",.")
-}
-_EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_TRUTH = {"true": 1.0, "false": 0.0}
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([., \u00a0\u202f\u2009'’])\d{3}(?:\1\d{3})*")
+_EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # a decimal mark, or a thousands separator
 _DECORATED = re.compile(r"[-+<>~≈≤≥$€£(' ]*\d[\d.,]*\)?(?: ?[%$€£*]+|\s[^\d\s]+)?")
+_FIRST_INEXACT_INTEGER = 2**53
+Place = Callable[[int], str]  # says where a column's nth cell is, as "line 5"
 
 
 @dataclass(frozen=True)
-class Column:
-    """`fault` says why the values cannot be used as they stand; `clash`, why not as labels."""
+class TypedColumn:
+    """`fault` says why the values cannot be used as they stand; `clash`, why not as labels.
+
+    Both are raised on use, so that a fault in an unused column stops nothing. `zero_ended` keeps
+    the spelling of numbers such as 2023.10, whose last zero matters in a date.
+    """
 
     values: np.ndarray
     fault: str = ""
     clash: str = ""
+    zero_ended: Mapping[float, str] = field(default_factory=dict)
 
 
 def number(cell: str, mark: str) -> float | None:
@@ -44,109 +43,132 @@ def number(cell: str, mark: str) -> float | None:
     >>> number("1.234,5", ","), number("1.234,5", ".")
     (1234.5, None)
     """
-    if _PLAIN[mark].fullmatch(cell) or _GROUPED[mark].fullmatch(cell):
-        return float(cell.translate(_TO_PYTHON[mark]))
-    return _WORDS.get(cell.lower())
+    whole, point, fraction = cell.replace("−", "-").partition(mark)
+    if grouped := _THOUSANDS.fullmatch(whole):
+        whole = whole.replace(grouped[1], "")
+    if "." in whole or "_" in cell or "nan" in cell.lower():  # which float() would take
+        return None
+    try:
+        return float(f"{whole}.{fraction}" if point else whole)
+    except ValueError:
+        return _TRUTH.get(cell.lower())
 
 
 def is_number(cell: str) -> bool:
     return number(cell, ".") is not None or number(cell, ",") is not None
 
 
+def cell_text(value: object, decimal: str | None) -> str:
+    """Python's text for a float gives back the same float, and for a date is ISO 8601."""
+    if isinstance(value, str):
+        return value.strip()
+    return "" if value is None else str(value).replace(".", decimal or ".")
+
+
+def stored_column(name: str, items: Sequence[object], options: TableOptions) -> TypedColumn:
+    """A column of Parquet or JSON. These have real nulls, so among labels NA is a label."""
+    cells = [cell_text(item, options.decimal) for item in items]
+    column = typed_columns({name: cells}, lambda row: f"row {row + 1}", options)[name]
+    only_markers = MISSING.issuperset(cells) and not {"", "nan", "NaN"}.issuperset(cells)
+    if column.values.dtype == object or only_markers:
+        return replace(column, values=_labels(cells, missing={""}))
+    return column
+
+
 def typed_columns(
-    cells: Mapping[str, Sequence[str]], places: Sequence[int], unit: str, separator: str = ","
-) -> dict[str, Column]:
-    """Type each column. `places` numbers the cells for messages, in `unit`s such as "line"."""
-    readings = {name: _Reading(column) for name, column in cells.items()}
-    proven = {reading.mark for reading in readings.values() if reading.proves_mark}
+    cells: Mapping[str, Sequence[str]], place: Place, options: TableOptions, separator: str = ","
+) -> dict[str, TypedColumn]:
+    read = {name: _Cells(column, place, options.decimal) for name, column in cells.items()}
+    proven = {column.mark for column in read.values() if column.proves_mark}
     # Semicolons are what spreadsheets write where the comma is the decimal mark.
     usual = proven or ({".", ","} if separator == ";" else {"."})
     if separator == "," and "." in proven:
         usual = {"."}  # a column of lists such as "1,2" casts no doubt on the others
-    return {name: reading.column(usual, places, unit) for name, reading in readings.items()}
+    distinct = {name for given in options.distinct_labels for name in matches(given, cells)}
+    return {name: column.typed(usual, name in distinct) for name, column in read.items()}
 
 
-class _Reading:
+def _labels(cells: Sequence[str], missing: Collection[str] = MISSING) -> np.ndarray:
+    labels = [None if cell in missing else unicodedata.normalize("NFC", cell) for cell in cells]
+    return np.array(labels, dtype=object)
+
+
+class _Cells:
     """A column's distinct cells, read with the decimal mark that suits most of them."""
 
-    def __init__(self, cells: Sequence[str]) -> None:
-        self.cells = cells
+    def __init__(self, cells: Sequence[str], place: Place, decimal: str | None) -> None:
+        self.cells, self.place, self.decimal = cells, place, decimal
         self.distinct = [c for c in dict.fromkeys(cells) if c.lower() not in _MISSING_NUMBER]
-        self.mark, self.numbers = ".", self._numbers(".")
-        if any("," in cell for cell in self.distinct):
-            with_comma = self._numbers(",")
-            if len(with_comma) >= len(self.numbers):
-                self.mark, self.numbers = ",", with_comma
-        self.numeric = len(self.numbers) == len(self.distinct)
-        self.proves_mark = self.numeric and any(
-            self.mark in cell and not _EITHER.fullmatch(cell) for cell in self.distinct
-        )
+        marks = decimal or (",." if any("," in cell for cell in self.distinct) else ".")
+        read = {m: {c: x for c in self.distinct if (x := number(c, m)) is not None} for m in marks}
+        self.mark, self.numbers = max(read.items(), key=lambda item: len(item[1]))
+        self.words = [cell for cell in self.distinct if cell not in self.numbers]
+        self.proves_mark = not self.words and self._shows(self.mark)
 
-    def _numbers(self, mark: str) -> dict[str, float]:
-        return {c: value for c in self.distinct if (value := number(c, mark)) is not None}
-
-    def column(self, usual: set[str], places: Sequence[int], unit: str) -> Column:
-        def at(cell: str) -> str:
-            return f"'{cell}' in {unit} {places[self.cells.index(cell)]}"
-
-        if not self.numeric:
-            stray = self._stray()
-            fault = stray and (
-                f"looks numeric, but holds {at(stray)}. Write plain numbers with one kind of "
-                "decimal mark, and leave a missing value empty. If the values are labels, "
-                "use index() of the column"
-            )
-            return Column(self._text(), fault)
-        if doubtful := self._doubtful(usual):
-            fault = (
-                f"holds {at(doubtful)}, which could have a decimal mark or a thousands separator. "
-                "Save the table as comma-separated, with decimal points and no thousands separators"
-            )
-            return Column(self._text(), fault)
-        if self._has_long_ids():
-            return Column(self._text())
+    def typed(self, usual: set[str], has_distinct_labels: bool) -> TypedColumn:
+        if fault := self._fault(usual):
+            return TypedColumn(_labels(self.cells), fault, fault * (UNCOMPUTED in self.words))
+        clash = self._clash()
+        if self.words or self._has_long_ids() or (clash and has_distinct_labels):
+            return TypedColumn(_labels(self.cells))
         values = np.array([self.numbers.get(cell, math.nan) for cell in self.cells], dtype=float)
-        twins = self._twins()
-        clash = (
-            f"holds {' and '.join(map(at, twins))}, which are one number but may be two labels. "
-            "Spell them alike, or put a letter before each label"
-        )
-        return Column(values, clash=clash if twins else "")
+        zero_ended = {x: c for c, x in self.numbers.items() if c[-3::2] == f"{self.mark}0"}
+        return TypedColumn(values, "", clash, zero_ended)
 
-    def _text(self) -> np.ndarray:
-        text = [None if c in MISSING else unicodedata.normalize("NFC", c) for c in self.cells]
-        return np.array(text, dtype=object)
+    def _at(self, cell: str) -> str:
+        return f"'{cell}' in {self.place(self.cells.index(cell))}"
 
-    def _stray(self) -> str:
-        """The first cell that is not a number, if at least half of the cells resemble one."""
-        alike = {c for c in self.distinct if c in self.numbers or _DECORATED.fullmatch(c)}
-        filled = set(self.distinct)
-        by_cell = 2 * sum(c in alike for c in self.cells) >= sum(c in filled for c in self.cells)
-        # Counts such as 0, 1, 2 with many "none" are mostly numeric only among distinct values.
-        if by_cell or 2 * len(alike) > len(filled):
-            return next(cell for cell in self.distinct if cell not in self.numbers)
+    def _shows(self, mark: str) -> bool:
+        return any(mark in cell and not _EITHER.fullmatch(cell) for cell in self.distinct)
+
+    def _fault(self, usual: set[str]) -> str:
+        if UNCOMPUTED in self.words:
+            return (
+                f"has a formula with no stored value in {self.place(self.cells.index(UNCOMPUTED))}"
+                ". Open the file in a spreadsheet program and save it, which computes the formulas"
+            )
+        if self.words and self._looks_numeric():
+            return (
+                f"looks numeric, but holds {self._at(self.words[0])}. Write plain numbers with "
+                f"{f'the decimal mark {self.mark!r}' if self.decimal else 'one decimal mark'}, and "
+                "leave a missing value empty. If the values are labels, use index() of the column"
+            )
+        if not (self.words or self.decimal) and (cell := self._doubtful(usual)):
+            return (
+                f"holds {self._at(cell)}, which could have a decimal mark or a thousands "
+                'separator. Set `decimal` to the decimal mark of the file, "." or ","'
+            )
         return ""
+
+    def _looks_numeric(self) -> bool:
+        """Whether half of the cells resemble numbers."""
+        words = {cell for cell in self.words if not _DECORATED.fullmatch(cell)}
+        filled = set(self.distinct)
+        by_cell = 2 * sum(c in words for c in self.cells) <= sum(c in filled for c in self.cells)
+        # Counts such as 0, 1, 2 with many "none" are mostly numeric only among distinct values.
+        return by_cell or 2 * len(words) < len(filled)
 
     def _doubtful(self, usual: set[str]) -> str:
         """A cell such as 1,234 whose meaning neither its column nor the file settles."""
         other = "," if self.mark == "." else "."
         either = [cell for cell in self.distinct if _EITHER.fullmatch(cell)]
         if thousands := [cell for cell in either if other in cell]:
-            shown = any(other in c and not _EITHER.fullmatch(c) for c in self.distinct)
-            return "" if shown else thousands[0]
+            return "" if self._shows(other) else thousands[0]
         return either[0] if either and not self.proves_mark and usual != {self.mark} else ""
 
     def _has_long_ids(self) -> bool:
         """Whole numbers that a float would round are identifiers, so they stay text."""
-        return any(abs(value) >= 2**53 for value in self.numbers.values()) and all(
-            cell.lstrip("-").isdecimal() for cell in self.distinct
-        )
+        is_long = any(abs(value) >= _FIRST_INEXACT_INTEGER for value in self.numbers.values())
+        return is_long and all(cell.lstrip("-").isdecimal() for cell in self.distinct)
 
-    def _twins(self) -> tuple[str, ...]:
-        """Two spellings of one number that may be two labels: 1.1 and 1.10, or 07 and 7."""
+    def _clash(self) -> str:
+        """Two spellings of one number may be two labels: 1.1 and 1.10, or 07 and 7."""
         seen: dict[float, str] = {}
         for cell, value in self.numbers.items():
             first = seen.setdefault(value, cell)
             if first != cell and (not value.is_integer() or (first + cell).isdecimal()):
-                return first, cell
-        return ()
+                return (
+                    f"holds {self._at(first)} and {self._at(cell)}, which are one number but may "
+                    "be two labels. Spell them alike, or list the column under `distinct_labels`"
+                )
+        return ""

@@ -1,6 +1,5 @@
 """Arithmetic on dual numbers, so that one evaluation gives both a value and its derivative."""
 
-import ast
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -16,13 +15,14 @@ class Value:
 
     `slope` is the derivative in the column under study: None where the value does not depend on
     it, and NaN after a step that has none. `levels` are what the codes 1..J stand for, and
-    `ordered` says that the user listed them.
+    `ordered` says that the user listed them. `column` is the header behind text or codes.
     """
 
     data: np.ndarray
     slope: Any = None
-    levels: tuple[Any, ...] | None = None
+    levels: tuple[Any, ...] = ()
     ordered: bool = False
+    column: str = ""
 
     @property
     def is_text(self) -> bool:
@@ -40,14 +40,9 @@ def apply(function: Map, partials: tuple[Map, ...], *arguments: Value) -> Value:
     return Value(np.asarray(function(*data), dtype=float), sum(terms) if terms else None)
 
 
-def logical(test: Map) -> Map:
+def _logical(test: Map) -> Map:
     """A test that gives 1 or 0, but passes NaN on, so that `log(-1) > 0` is not just false."""
-
-    def tested(*data: np.ndarray) -> np.ndarray:
-        undefined = np.any(np.broadcast_arrays(*map(np.isnan, data)), axis=0)
-        return np.where(undefined, np.nan, test(*data))
-
-    return tested
+    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b))
 
 
 def _inv_logit(x: np.ndarray) -> np.ndarray:
@@ -62,25 +57,22 @@ def _round(x: np.ndarray, digits: Any = 0.0) -> np.ndarray:
     return np.round(x * 10.0**digits) / 10.0**digits
 
 
-OPERATORS: dict[type, tuple[Map, tuple[Map, ...]]] = {
-    ast.Add: (np.add, (lambda a, b: 1.0, lambda a, b: 1.0)),
-    ast.Sub: (np.subtract, (lambda a, b: 1.0, lambda a, b: -1.0)),
-    ast.Mult: (np.multiply, (lambda a, b: b, lambda a, b: a)),
-    ast.Div: (np.divide, (lambda a, b: 1 / b, lambda a, b: -a / b / b)),
-    ast.Pow: (np.power, (lambda a, b: b * a ** (b - 1), lambda a, b: a**b * np.log(a))),
-    ast.Mod: (np.mod, ()),
-    ast.FloorDiv: (np.floor_divide, ()),
-    ast.UAdd: (np.positive, (lambda a: 1.0,)),
-    ast.USub: (np.negative, (lambda a: -1.0,)),
-    ast.Not: (logical(np.logical_not), ()),
-    ast.And: (logical(np.logical_and), ()),
-    ast.Or: (logical(np.logical_or), ()),
-    ast.Eq: (logical(np.equal), ()),
-    ast.NotEq: (logical(np.not_equal), ()),
-    ast.Lt: (logical(np.less), ()),
-    ast.LtE: (logical(np.less_equal), ()),
-    ast.Gt: (logical(np.greater), ()),
-    ast.GtE: (logical(np.greater_equal), ()),
+OPERATORS: dict[str, tuple[Map, tuple[Map, ...]]] = {
+    "+": (np.add, (lambda a, b: 1.0, lambda a, b: 1.0)),
+    "-": (np.subtract, (lambda a, b: 1.0, lambda a, b: -1.0)),
+    "*": (np.multiply, (lambda a, b: b, lambda a, b: a)),
+    "/": (np.divide, (lambda a, b: 1 / b, lambda a, b: -a / b / b)),
+    "^": (np.power, (lambda a, b: b * a ** (b - 1), lambda a, b: a**b * np.log(a))),
+    **dict.fromkeys(("%%", "%"), (np.mod, ())),
+    **dict.fromkeys(("%/%", "//"), (np.floor_divide, ())),
+    "&": (_logical(np.logical_and), ()),
+    "|": (_logical(np.logical_or), ()),
+    "==": (_logical(np.equal), ()),
+    "!=": (_logical(np.not_equal), ()),
+    "<": (_logical(np.less), ()),
+    "<=": (_logical(np.less_equal), ()),
+    ">": (_logical(np.greater), ()),
+    ">=": (_logical(np.greater_equal), ()),
 }
 
 # Each function of one argument, with its derivative.

@@ -1,10 +1,13 @@
 """Match the names that users type to the names in their files."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Collection
 
 from heldout.core.errors import listing
+
+_SPACING = re.compile(r"[\s\u00ad\u200b-\u200f\u2060\ufeff]")  # also that of no width
 
 
 def plain(name: str) -> str:
@@ -14,6 +17,11 @@ def plain(name: str) -> str:
     'debitair'
     """
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold())))
+
+
+def folded(label: str) -> str:
+    """A label without letter case, spacing, Unicode's variant forms or a last full stop."""
+    return _SPACING.sub("", unicodedata.normalize("NFKC", label).casefold()).removesuffix(".")
 
 
 def matches(name: str, known: Collection[str]) -> list[str]:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import hashlib
 import unicodedata
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from heldout.config.table_options import DEFAULT_OPTIONS, TableOptions
 from heldout.core.errors import HeldoutError, listing
-from heldout.data import names
+from heldout.data import formats, layout, names
+from heldout.data.cells import TypedColumn
 
 
 @dataclass(frozen=True)
@@ -19,16 +23,17 @@ class Table:
     """Numbers are float64 with NaN for missing; text is an object array with None.
 
     `rows` numbers the data rows of the file from 1. It is empty for Stan JSON, whose flat lists
-    are the columns. `faults` and `clashes` hold, by column, why it cannot serve as values or as
-    labels; they are raised on use, so that a fault in an unused column stops nothing.
+    are the columns. `as_read` holds what the reader found out about each column, and
+    `doubtful_labels` the columns in which the user has not said that every spelling is a label.
     """
 
     path: Path
     columns: dict[str, np.ndarray]
     rows: np.ndarray
     json: dict[str, Any] | None = None
-    faults: dict[str, str] = field(default_factory=dict)
-    clashes: dict[str, str] = field(default_factory=dict)
+    as_read: dict[str, TypedColumn] = field(default_factory=dict)
+    sha256: str = ""  # of the bytes that were parsed, which the file may no longer hold
+    doubtful_labels: Collection[str] = ()
 
     def resolve(self, name: str) -> str | None:
         """The header that is `name`, or the only one that differs just in case or punctuation."""
@@ -37,28 +42,48 @@ class Table:
 
     def header(self, name: str) -> str:
         """As `resolve`, but a name that matches nothing is an error."""
-        found = names.matches(name, self.columns)
-        if len(found) > 1:
-            raise HeldoutError(
-                f"'{name}' could be any of the columns {listing(found)} in {self.path.name}. "
-                "Spell it exactly."
-            )
-        if not found:
-            advice = names.suggestion(name, self.columns, "columns")
-            raise HeldoutError(f"{self.path.name} has no column '{name}'. {advice}")
-        return found[0]
+        if header := self.resolve(name):
+            return header
+        advice = names.suggestion(name, self.columns, "columns")
+        if alike := names.matches(name, self.columns):
+            advice = f"It could be any of the columns {listing(alike)}. Spell it exactly."
+        elif self.json is None and not advice.endswith("?"):
+            advice += " If the file was misread, set `header`, `separator` or `sheet`."
+        raise HeldoutError(f"{self.path.name} has no column '{name}'. {advice}")
 
     def column(self, name: str) -> np.ndarray:
-        return self._unless(self.faults, name)
+        return self._unless(lambda column: column.fault, name)
 
     def categories(self, name: str) -> np.ndarray:
         """A complete column that is only told apart, so it may mix numbers and words."""
-        values = self._unless(self.clashes, name)
+        values = self._unless(lambda column: column.clash, name)
         self.require_complete(name)
         return values
 
     def labels(self, name: str) -> list[str]:
+        self.refuse_alike(self.header(name))
         return [label(value) for value in self.categories(name).tolist()]
+
+    def refuse_alike(self, *headers: str, like: str | None = None) -> None:
+        """S308 and s308 may be one label or two. With `like`, only its spellings matter."""
+        texts = [header for header in headers if header and self.columns[header].dtype == object]
+        if not any(header in self.doubtful_labels for header in texts):
+            return
+        spellings: dict[str, dict[str, str]] = defaultdict(dict)
+        for header in texts:
+            for text in filter(None, dict.fromkeys(self.columns[header])):
+                spellings[names.folded(text)].setdefault(text, header)
+        for key, found in spellings.items():
+            if len(found) > 1 and (like is None or key == names.folded(like)):
+                places = listing(
+                    f"{text!r} (column '{header}', {self.where(self.columns[header] == text)})"
+                    for text, header in found.items()
+                )
+                raise HeldoutError(
+                    f"In {self.path.name}, the labels {places} differ only in case, spacing, "
+                    "Unicode form or a full stop. Spell them alike or, if they do differ, set "
+                    f"`distinct_labels: [{', '.join(dict.fromkeys(texts))}]`."
+                )
 
     def without(self, rows: Collection[int]) -> Table:
         if self.json is not None:
@@ -87,10 +112,10 @@ class Table:
         rows = self.rows[marked] if self.json is None else np.flatnonzero(marked) + 1
         return f"row{'s' * (len(rows) > 1)} {listing(rows)}"
 
-    def _unless(self, problems: dict[str, str], name: str) -> np.ndarray:
+    def _unless(self, problem_of: Callable[[TypedColumn], str], name: str) -> np.ndarray:
         header = self.header(name)
-        if header in problems:
-            raise HeldoutError(f"Column '{header}' of {self.path.name} {problems[header]}.")
+        if header in self.as_read and (problem := problem_of(self.as_read[header])):
+            raise HeldoutError(f"Column '{header}' of {self.path.name} {problem}.")
         return self.columns[header]
 
 
@@ -103,22 +128,19 @@ def label(value: str | float) -> str:
     return value if isinstance(value, str) else repr(float(value) + 0.0).removesuffix(".0")
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, options: TableOptions = DEFAULT_OPTIONS) -> Table:
     """Read delimited text, an xlsx workbook, Parquet or Stan JSON, by the file's extension."""
-    # Imported here so that a job which only evaluates expressions starts quickly.
-    from heldout.data import formats, layout
-
     data = None
-    with formats.reading(path):
+    with formats.reading(path) as content:
         if path.suffix.lower() == ".json":
-            data = formats.read_json(path)
+            data = formats.read_json(content)
             if not isinstance(data, dict):
                 raise HeldoutError('Stan JSON is one object, such as {"N": 2, "y": [1.5, 2]}.')
-            found = formats.json_columns(data)
+            found = formats.json_columns(data, options)
         elif path.suffix.lower() in formats.PARQUET:
-            found = formats.read_parquet(path)
+            found = formats.read_parquet(content, options)
         else:
-            found = layout.named_columns(formats.read_sheet(path))
+            found = layout.named_columns(formats.read_sheet(path, content, options), options)
     found = {unicodedata.normalize("NFC", name): column for name, column in found.items()}
     count = 0 if data is not None else max((len(c.values) for c in found.values()), default=0)
     return Table(
@@ -126,6 +148,7 @@ def read_table(path: Path) -> Table:
         {name: column.values for name, column in found.items()},
         np.arange(1, count + 1),
         data,
-        {name: column.fault for name, column in found.items() if column.fault},
-        {name: column.clash for name, column in found.items() if column.clash},
+        found,
+        hashlib.sha256(content).hexdigest(),
+        set(found).difference(*(names.matches(name, found) for name in options.distinct_labels)),
     )
