@@ -76,8 +76,8 @@ def _why_unscored(term: Term, likelihood: Likelihood) -> str:
             )
         both = listing((*likelihood.response, *term.about))
         return (
-            f"predicts `{listing(term.about)}` from the response, {leak} Score them together with "
-            f"`response: [{both}]`, or set `response: {term.about[0]}`."
+            f"ties `{listing(term.about)}` to the response, {leak} Score them together with "
+            f"`response: [{both}]`."
         )
     if term.role is Role.SUMMARY:
         return (
@@ -97,12 +97,16 @@ def _why_unscored(term: Term, likelihood: Likelihood) -> str:
             f"scores `{name}`, whose values cannot be matched one to one with those of "
             f"`{response}`. To predict `{name}` itself, set `response: {name}`."
         )
+    by_unit = (
+        "If each such term covers one subject or series, name the column that tells them apart "
+        "with `units: COLUMN`. Otherwise save"
+    )
     return (
         f"adds one term for many values of `{response}`, as a forward algorithm or a sum over a "
-        "shared latent value does, so the likelihood does not split into points. If each such "
-        "term covers one subject or series, name the column that tells them apart with `units: "
-        "COLUMN`. Otherwise save each point's density given the earlier points as `log_lik` in "
-        "generated quantities, and set `cv: {scheme: future, min_train: N}`."
+        "shared latent value does, so the likelihood does not split into points. "
+        f"{by_unit if term.looped and not likelihood.by_unit else 'Save'} a `log_lik` in generated "
+        "quantities that holds each point's density given all the others, or given the earlier "
+        "ones under `cv: {scheme: future, min_train: N}`."
     )
 
 
@@ -118,6 +122,11 @@ def _why_no_density(term: Term, likelihood: Likelihood, data: Mapping[str, Any])
                 else "Compute that quantity in transformed data, and name it as `response`."
             )
         )
+    if term.tempered:
+        return (
+            "multiplies the density by a number, so it is no density of the response. Remove the "
+            "factor, or put it in a data vector with a value for each row and set `weights: NAME`."
+        )
     # A factor of 0 or 1 only chooses among terms, as an indicator of censoring does.
     if term.factor and not np.isin(data[term.factor], (0, 1)).all():
         return (
@@ -132,6 +141,8 @@ def _why_not_under(term: Term, scheme: str) -> str:
         return (
             "is one distribution of many rows. It is scored by each value's density given all the "
             "others, which is right for one held-out point only. Use `cv: {scheme: loo}`."
+            + " If each turn of its loop is one subject or series, set `units: COLUMN` to hold "
+            "those out whole." * term.looped
         )
     if term.lagged and scheme in ("loo", "kfold"):
         return (

@@ -82,17 +82,17 @@ def _with_derived(
     program: s.Program, roles: Roles, naming: Naming, held: Held, data: dict[str, Any]
 ) -> Scored:
     settings = _settings(program, replace(naming, response=roles.response), held, data)
-    remark = ""
+    further: s.Body = ()
     if held.units:
         count, unit = f"{roles.prefix}units", f"{roles.prefix}unit_of_row"
         number = {label: position for position, label in enumerate(sorted_labels(held.units), 1)}
+        counts = tuple(name for name, value in data.items() if value == len(number))
         data |= {count: len(number), unit: [number[label] for label in held.units]}
         rows = s.declarations(program.data)[roles.response[0]].type.shape
         size = rows[settings.row_axes.get(roles.response[0], 0)]
         further = parse_statements(f"int {count}; array[{size}] int {unit};")
         program = replace(program, data=program.data + further)
-        settings = replace(settings, units=(count, unit))
-        remark = f"// The data block must number each row's unit: {' '.join(map(str, further))}\n"
+        settings = replace(settings, units=(count, unit), unit_counts=counts)
     likelihood = derive_likelihood(program, roles.response, settings)
     check_terms(likelihood, settings, held.scheme, data)
 
@@ -102,6 +102,9 @@ def _with_derived(
     drawn = _unused_name("y_rep", program) if likelihood.replicate_shape and not own else None
     roles = replace(roles, log_lik=_unused_name("log_lik", program), predictive=own or drawn)
     generated = program.generated_quantities + likelihood.statements(roles.log_lik, drawn)
+    remark = ""
+    if s.names(*generated) & s.declarations(further).keys():
+        remark += f"// The data block must number each row's unit: {' '.join(map(str, further))}\n"
     if roles.log_lik != "log_lik":
         remark += f"// With this block in the program, set `log_lik: {roles.log_lik}`.\n"
     stan = f"{remark}{s.Program(generated_quantities=generated)}"

@@ -30,7 +30,7 @@ def explain(likelihood: Likelihood, notes: list[str], stan: str) -> Account:
         [ExplainedTerm(term.line, term.text, _taken_as(term, likelihood)) for term in terms],
         notes,
         stan,
-        sorted({term.line for term in counted if not term.about}),
+        sorted({term.line for term in counted if term.free}),
         likelihood.censors,
     )
 

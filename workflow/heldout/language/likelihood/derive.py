@@ -7,6 +7,7 @@ from typing import Any
 from heldout.language import syntax as s
 from heldout.language.flow import is_density, needed_for, root
 from heldout.language.likelihood.algebra import ZERO, call, shifted, substitute
+from heldout.language.likelihood.copies import find_copies
 from heldout.language.likelihood.families import family_of, truncated, variate_of
 from heldout.language.likelihood.increments import (
     Boundary,
@@ -18,7 +19,7 @@ from heldout.language.likelihood.increments import (
 )
 from heldout.language.likelihood.jacobians import Jacobians
 from heldout.language.likelihood.layout import Settings
-from heldout.language.likelihood.replicates import replicates
+from heldout.language.likelihood.replicates import Replicator
 from heldout.language.likelihood.sources import Sources
 from heldout.language.likelihood.splitting import Splitter
 from heldout.language.likelihood.terms import Classifier, Piece, Role, is_lagged
@@ -39,11 +40,13 @@ class Term:
     about: tuple[str, ...] = ()  # the data that it is the likelihood of
     free: bool = False  # of the response, so that the config may give it another role
     by_row: bool = False  # it can be shared out among the entries
+    looped: bool = False  # it stands in a loop
     lagged: bool = False  # it reads the response of other entries
     conditional: bool = False  # it is scored by each value's density given all the others
     jacobian: bool = False  # it is a density of a transformed response, and got its Jacobian
     untraced: str = ""  # its variate, if that is no one-to-one function of one response value
     factor: str = ""  # an array of data that multiplies it
+    tempered: bool = False  # it is the only term, and a density, yet a number multiplies it
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Likelihood:
     terms: tuple[Term, ...]
     shape: tuple[s.Node, ...]  # of log_lik
     by_value: bool  # each entry covers one value of the response
+    by_unit: bool  # each entry covers one of the `units`
     plain: bool  # each term is a built-in density of the response as it is, and no more
     conditions: tuple[s.Node, ...]  # on the data; where one is false, the model has no likelihood
     replicate_shape: tuple[s.Node, ...] | None  # None if no replicates can be drawn
@@ -106,8 +110,12 @@ class _Derivation:
         tracer = Tracer(program, flattener.transformed_data, response, scope)
         body = Splitter(flattener, counts).split(tracer, self._spans_rows)
         self.body = s.map_statements(body, self._unweighted)
-        self.facts = tracer.run(self.body)
         self.sources = Sources(program, flattener, self.body)
+        self.facts = tracer.run(self.body)
+        self.copies = find_copies(flattener, self.sources, tracer, self.facts)
+        if self.copies:
+            tracer.settled = {name: copy.trace for name, copy in self.copies.items()}
+            self.facts = tracer.run(self.body)
         self.classified = Classifier(self.body, self.facts, self.shapes, self.sources, settings)
         self.layout, self.pieces = self.classified.layout, self.classified.pieces
         self.jacobians = Jacobians(self.sources, set(response))
@@ -131,26 +139,35 @@ class _Derivation:
         for piece in by_hand if self.jacobians.added else ():
             piece.role = Role.CONSTANT
         counted = self._counted()
-        drawn = None
+        drawn, named = None, self.jacobians.with_summaries_named
+        replicator = Replicator(_REPLICATE, self.scope, self.classified.sites, self.facts, named)
         if len(self.shapes) == 1 and not any(map(self._reads_held_out, counted)):
-            drawn = replicates(counted, _REPLICATE, self.scope, self.jacobians.with_summaries_named)
+            drawn = replicator.fill(counted)
         for piece in self.pieces:
             key, is_counted = id(piece.term), piece.role is Role.LIKELIHOOD
             written = self._entry(piece, changes[key]) if is_counted else ()
             changes[key] = written + (drawn or {}).get(key, ())
+            if is_counted and (place := self._copied_from(piece)):
+                changes[key] = (s.If(place, changes[key]),)
+        for site in self.classified.sites if drawn else ():
+            if first := replicator.before.get(key := id(site.statement)):
+                changes[key] = first + changes.get(key, (site.statement,))
         body, conditions = self._unguarded(self._runnable(changes))
+        origins = [node for copy in self.copies.values() for node in copy.statements]
+        others = self._other_terms()
         return Likelihood(
             tuple(self.shapes),
             self._terms(untraced=not by_hand),
             self.layout.shape,
             self.layout.by_value,
+            bool(self.layout.units),
             bool(counted) and all(map(self._is_plain, counted)),
             conditions,
             next(iter(self.shapes.values())) if drawn else None,
             self._built_variates(),
             any(family_of(p.term.value)[1] in _TAILS and p.reads(Use.SCORED) for p in counted),
-            (*self.jacobians.summaries.values(), *body),
-            self._other_terms(),
+            (*self.jacobians.summaries.values(), *origins, *replicator.declared, *body),
+            None if others is None else (*origins, *others),
         )
 
     def _built_variates(self) -> dict[int, str]:
@@ -165,7 +182,7 @@ class _Derivation:
     def _reads_held_out(self, piece: Piece) -> bool:
         """Whether a replicate would be drawn given values that are held out with its own."""
         own = {read.cell for read in piece.reads(Use.SCORED)}
-        others = {read.cell for read in piece.reads(Use.VALUE)} - own
+        others = {read.cell for read in piece.reads(Use.VALUE, Use.CONTROL)} - own
         forecasts = self.settings.forecast and self.layout.by_value
         return bool(own and others) and not (piece.term.conditional or forecasts)
 
@@ -173,13 +190,19 @@ class _Derivation:
         hidden = (x.function.endswith(("_lp", "_jacobian")) for x in s.calls(*self.body))
         if any(hidden) or any(piece.term.conditional for piece in self.pieces):
             return None
-        changes = {
-            id(piece.term): _added(piece, (piece.term,), _OTHERS)
-            if piece.role is not Role.LIKELIHOOD and not piece.term.is_jacobian
-            else ()
-            for piece in self.pieces
-        }
+        changes: dict[int, s.Body] = {}
+        for piece in self.pieces:
+            added = _added(piece, (piece.term,), _OTHERS) * (not piece.term.is_jacobian)
+            if piece.role is Role.LIKELIHOOD:
+                place = self._copied_from(piece)
+                added = (s.If(s.Prefix("!", place), added),) if place else ()
+            changes[id(piece.term)] = added
         return self._runnable(changes)
+
+    def _copied_from(self, piece: Piece) -> s.Node | None:
+        """An index that is 0 where the term scores no response, but a value that is imputed."""
+        origins = {name for copy in self.copies.values() for name in copy.origins}
+        return next((x for x in piece.address or () if root(x) in origins), None)
 
     def _counted(self) -> list[Piece]:
         return [piece for piece in self.pieces if piece.role is Role.LIKELIHOOD]
@@ -215,10 +238,10 @@ class _Derivation:
         """The changed model block, after a copy of transformed parameters if they change too."""
         end = next(i for i, node in enumerate(self.body) if isinstance(node, Boundary))
         before, body = self.body[:end], replaced(self.body[end + 1 :], changes)
-        if not any(changes.get(id(site.statement)) for site in sites(before)):
-            return body
-        copies = {name: self.scope.fresh(name) for name in s.declarations(before)}
-        return tuple(substitute(node, copies) for node in replaced(before, changes) + body)
+        if any(changes.get(id(site.statement)) for site in sites(before)):
+            local = {name: self.scope.fresh(name) for name in s.declarations(before)}
+            body = tuple(substitute(node, local) for node in replaced(before, changes) + body)
+        return body
 
     def _unguarded(self, body: s.Body) -> tuple[s.Body, tuple[s.Node, ...]]:
         """Without an `if (!prior_only)` around it all, a fold can skip the rows it keeps."""
@@ -261,11 +284,18 @@ class _Derivation:
                 tuple(sorted(piece.about)),
                 free=role is Role.SUMMARY or any(piece is x for x in self.classified.free),
                 by_row=bool(address),
+                looped=bool(piece.site.loops),
                 lagged=bool(counted and address and is_lagged(piece, address, self.layout)),
                 conditional=piece.term.conditional,
                 jacobian=counted and origin in self.jacobians.added,
                 untraced=str(variates.get(origin, "")) if counted else "",
-                factor=min(arrays & set(map(root, piece.term.factors)), default=""),
+                factor=min(arrays & set(map(root, piece.term.factors)), default="")
+                if piece.reads(Use.SCORED)
+                else "",
+                tempered=self._counted() == [piece]
+                and is_density(piece.term.value)
+                and not piece.term.is_unscaled
+                and arrays.isdisjoint(self.sources.dependencies.of(*piece.term.factors)),
             )
             found[origin, role] = _joined(found.get((origin, role), term), term)
         for site in self.classified.sites:

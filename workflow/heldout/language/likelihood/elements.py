@@ -16,6 +16,7 @@ from heldout.language.likelihood.kinds import ELEMENTWISE, INT, MATRIX, OPERATOR
 
 _ALL = s.Range(None, None)
 _FLATTENERS = ("to_vector", "to_row_vector", "to_array_1d")
+_JOINS = ("append_row", "append_col", "append_array")
 
 
 def as_indexing(node: s.Node) -> s.Node:
@@ -110,6 +111,8 @@ class Elements:
             return self.once(x)
         if function in ("rep_vector", "rep_row_vector"):
             return self._real(self.once(x))
+        if function in _JOINS and all(self.scope.rank(part) <= 1 for part in arguments):
+            return self._of_joined(function, x, arguments[1], i)
         if function == "tail":
             skipped = binary(self.length(x), "-", arguments[1])
             return self.at(x, shifted(binary(skipped, "+", i)))
@@ -125,6 +128,13 @@ class Elements:
             row, column = (fast, slow) if kind == MATRIX else (slow, fast)
             number = Elements(self.scope).at(self.at(x, row), column)
         return number if function == "to_array_1d" else self._real(number)
+
+    def _of_joined(self, function: str, first: s.Node, second: s.Node, i: s.Node) -> s.Node | None:
+        if self.scope.rank(call(function, first, second)) != 1:
+            return None
+        count = self.length(first) if self.scope.rank(first) else ONE
+        later = self.at(second, shifted(binary(i, "-", count)))
+        return expression("i <= n ? a : b", i=i, n=count, a=self.at(first, i), b=later)
 
     def _real(self, number: s.Node) -> s.Node:
         return binary(REAL_ONE, "*", number) if self.scope.kind(number) == INT else number

@@ -38,7 +38,8 @@ class Jacobians:
         reads = latest(trace)
         found = [log_jacobian(trace[read], read.cell) for read in reads]
         if len(reads) > 1 and not self.scope.rank(variate):
-            return []  # no one value can be recovered, which the audit will show
+            self.unknown.append((origin, variate))  # no one value can be recovered
+            return []
         if not all(map(is_known, found)) or any(UNKNOWN in read.at for read in reads):
             if not self.sources.has_parameters(variate):
                 self.unknown.append((origin, variate))

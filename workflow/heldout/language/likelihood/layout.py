@@ -19,6 +19,7 @@ class Settings:
     same_rows: bool = True  # several responses have one value each in every row
     forecast: bool = False  # the scheme holds out the future, so lags are at home
     units: tuple[str, str] | None = None  # data: the number of units, and each row's unit
+    unit_counts: tuple[str, ...] = ()  # the user's data that equal the number of units
     weights: str | None = None  # a factor of the terms that log_lik leaves out
     likelihood_lines: frozenset[int] = frozenset()  # settle terms that are free of the response
     prior_lines: frozenset[int] = frozenset()
@@ -32,6 +33,9 @@ class Layout:
     axes: Mapping[str, tuple[int, ...]]
     in_turn: bool = False
     units: tuple[str, str] | None = None
+    turns: s.Node | None = (
+        None  # the count of a loop over the units, each turn of which is an entry
+    )
 
     @property
     def by_value(self) -> bool:
@@ -48,7 +52,7 @@ class Layout:
     @property
     def shape(self) -> tuple[s.Node, ...]:
         if self.units:
-            return (s.Name(self.units[0]),)
+            return (self.turns or s.Name(self.units[0]),)
         if self.in_turn:
             return (total((1, self._size(name)) for name in self.shapes),)
         name = next(iter(self.shapes))
@@ -60,7 +64,7 @@ class Layout:
 
     def indices(self, address: Address) -> tuple[s.Node, ...]:
         """The entry's place in log_lik."""
-        if self.units:
+        if self.units and not self.turns:
             return (s.Index(s.Name(self.units[1]), address),)
         if not self.in_turn:
             return address
@@ -77,8 +81,11 @@ def layouts(shapes: Mapping[str, tuple[s.Node, ...]], settings: Settings) -> Ite
     rows: dict[str, tuple[int, ...]] = {name: (settings.row_axes.get(name, 0),) for name in shapes}
     if len(shapes) > 1 and not settings.same_rows:
         return [Layout(shapes, every, in_turn=True)]
-    if settings.units or settings.by_row or len(shapes) > 1 or every == rows:
-        return [Layout(shapes, rows, units=settings.units)]
+    if settings.units:
+        turns = [None, *map(s.Name, settings.unit_counts)]
+        return [Layout(shapes, rows, units=settings.units, turns=count) for count in turns]
+    if settings.by_row or len(shapes) > 1 or every == rows:
+        return [Layout(shapes, rows)]
     ((name, axes),) = every.items()
     others: list[dict[str, tuple[int, ...]]]
     others = [] if settings.row_axes else [{name: (axis,)} for axis in axes[1:]]

@@ -66,7 +66,9 @@ class Splitter:
             return (node,)
         found: list[s.Node] = []
         for part in node.parts(self.scope, self._holds_terms):
-            if isinstance(value := bare(part.value), s.Ternary) and self._holds_terms(value):
+            if isinstance(
+                value := _choice_outermost(bare(part.value)), s.Ternary
+            ) and self._holds_terms(value):
                 then, other = (replace(part, value=x) for x in (value.then, value.otherwise))
                 found.append(s.If(value.condition, self._parts(then), self._parts(other)))
             else:
@@ -143,6 +145,13 @@ class Splitter:
         match value:
             case s.Call("sum", (inner,)):
                 value = inner
+            case s.Call("log_mix", (shares, densities)) if scope.rank(densities) == 2:
+                return _Sum(
+                    length(densities),
+                    lambda e, i: replace(
+                        term, value=call("log_mix", e.once(shares), e.at(densities, i))
+                    ),
+                )
             case s.Call("dot_self", (inner,)):
                 value = call("square", inner)
             case s.Call("squared_distance", (left, right)) if scope.kind(left) == scope.kind(right):
@@ -158,6 +167,16 @@ class Splitter:
         if not scope.rank(value) or not scope.kind(value).known:
             return None
         return _Sum(length(value), lambda e, i: replace(term, value=e.at(value, i)))
+
+
+def _choice_outermost(node: s.Node) -> s.Node:
+    """A density of one value or another, as one density or another."""
+    if isinstance(node, s.Call) and isinstance(choice := variate_of(node), s.Ternary):
+        then, otherwise = (
+            call(node.function, x, *node.arguments[1:]) for x in (choice.then, choice.otherwise)
+        )
+        return s.Ternary(choice.condition, then, otherwise)
+    return node
 
 
 def _repeats(term: Increment, lengths: list[s.Node]) -> _Sum | None:

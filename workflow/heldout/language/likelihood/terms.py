@@ -1,12 +1,13 @@
 """Say what each term of the target is, and to which entry of log_lik it belongs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 
 from heldout.language import syntax as s
-from heldout.language.flow import CDF_SUFFIXES, assigned, is_density, values_read
+from heldout.language.flow import CDF_SUFFIXES, assigned, is_density, root, values_read
 from heldout.language.likelihood.algebra import ONE, bare, shifted, split_offset, substitute
+from heldout.language.likelihood.families import variate_of
 from heldout.language.likelihood.increments import Increment, Site, sites
 from heldout.language.likelihood.layout import Address, Layout, Settings, layouts
 from heldout.language.likelihood.sources import Sources, variates
@@ -66,6 +67,9 @@ class Classifier:
         ]
         for piece in self.pieces:
             piece.role = self._plain_role(piece)
+        if any(piece.role is Role.LIKELIHOOD and piece.reads(Use.SCORED) for piece in self.pieces):
+            for piece in filter(self._is_prior_on_response, self.pieces):
+                piece.role, piece.about = Role.PREDICTS_OTHER, frozenset()
         self.anchors = [piece for piece in self.pieces if piece.role is Role.LIKELIHOOD]
         self.layout = self._best_layout()
         for piece in self.anchors:
@@ -80,8 +84,9 @@ class Classifier:
         """The role that a term shows by itself; None if that depends on where it stands."""
         sources, term = self.sources, piece.term
         if scored := piece.reads(Use.SCORED):
-            piece.about = frozenset(read.name for read in scored)
-            return Role.LIKELIHOOD
+            beside = self._listed_with_response(piece)
+            piece.about = frozenset(beside or (read.name for read in scored))
+            return Role.PREDICTS_OTHER if beside else Role.LIKELIHOOD
         given = list(variates(tuple(sources.scope.functions), term.value))
         carried = set().union(*map(sources.carried, given))
         if not carried.isdisjoint(self.shapes) and not piece.direct:
@@ -94,6 +99,27 @@ class Classifier:
             piece.about = frozenset(read.name for read in piece.direct)
             return Role.LIKELIHOOD
         return Role.PRIOR if given and all(map(sources.has_parameters, given)) else None
+
+    def _listed_with_response(self, piece: Piece) -> set[str]:
+        """Other data in one vector with the response, as `z` is in `[y[n], z[n]]' ~ ...`."""
+        variate, sources = variate_of(piece.term.value), self.sources
+        if not variate or not sources.scope.rank(variate):
+            return set()
+        reads = piece.facts.variates[variate]
+        if any(s.names(*read.at) & {INNER.name, UNKNOWN.name} for read in reads):
+            return set()
+        return sources.arrays(sources.carried(variate)) - self.shapes.keys()
+
+    def _is_prior_on_response(self, piece: Piece) -> bool:
+        """As `level ~ normal(y[1], 10)` is, beside the terms that score the response."""
+        variate = variate_of(piece.term.value)
+        return bool(
+            variate
+            and is_density(piece.term.value)
+            and root(variate) in self.sources.parameters
+            and piece.reads(Use.VALUE)
+            and not piece.reads(Use.SCORED)
+        )
 
     def _best_layout(self) -> Layout:
         """The finest one in which each term has an entry and, if possible, reads no other."""
@@ -110,6 +136,8 @@ class Classifier:
         return min(layouts(self.shapes, self.settings), key=faults)
 
     def _own_address(self, piece: Piece, layout: Layout) -> Address | None:
+        if layout.turns:
+            return _turn(piece, layout.turns)
         scored = piece.reads(Use.SCORED)
         reads = scored or latest(piece.reads(Use.VALUE)) or piece.reads(Use.CONTROL)
         found = {layout.address(read) for read in reads}
@@ -127,7 +155,8 @@ class Classifier:
         if len(known) != 1:
             return None
         # What is carried over from earlier turns is a lag; after the loop it is the whole sum.
-        return known[0] if len(found) == 1 or s.names(*known[0]) & counters else None
+        vague = {axis for address in found for axis, x in enumerate(address) if x == UNKNOWN}
+        return known[0] if all(s.names(known[0][axis]) & counters for axis in vague) else None
 
     def _address(self, piece: Piece, layout: Layout) -> Address | None:
         own = self._own_address(piece, layout)
@@ -186,7 +215,7 @@ class Classifier:
         piece.address = in_turn or self._row_of_loop(piece)
         if piece.line in settings.likelihood_lines:
             return Role.LIKELIHOOD if piece.address else Role.UNSPLIT
-        if in_turn and not of_prior:
+        if in_turn and not of_prior and (Role.LIKELIHOOD in beside or not self._is_latent(piece)):
             return Role.LIKELIHOOD
         if not varies:
             return Role.CONSTANT
@@ -201,8 +230,20 @@ class Classifier:
             return Role.OTHER_DATA
         return Role.AMBIGUOUS if self._is_probability(piece) else Role.PRIOR
 
+    def _is_latent(self, piece: Piece) -> bool:
+        """Whether it may be a hand-written prior of the row's own parameter, beside its density."""
+        counters = {x.variable for x in piece.site.loops if isinstance(x, s.For)}
+        own = any(
+            isinstance(x, s.Index) and root(x) in self.sources.parameters and s.names(x) & counters
+            for x in s.walk(piece.term)
+        )
+        whole = all(is_density(other.term.value) for other in self._neighbours(piece))
+        return own and whole and not any(map(variate_of, s.calls(piece.term)))
+
     def _row_of_loop(self, piece: Piece) -> Address | None:
         """The entry, if the loops around the term run over the response's own sizes."""
+        if self.layout.turns:
+            return _turn(piece, self.layout.turns)
         name = next(iter(self.shapes))
         ranges = [loop for loop in piece.site.loops if isinstance(loop, s.For)]
         address = []
@@ -244,6 +285,14 @@ class Classifier:
         )
 
 
+def _turn(piece: Piece, count: s.Node) -> Address | None:
+    """The counter of the loop from 1 to `count` that is around the term."""
+    for loop in piece.site.loops:
+        if isinstance(loop, s.For) and loop.over == s.Range(ONE, count):
+            return (s.Name(loop.variable),)
+    return None
+
+
 def _moving(node: s.Node) -> set[str]:
     """The names that change or come to be within a statement."""
     counters = {x.variable for x in s.walk(node) if isinstance(x, s.For)}
@@ -251,6 +300,13 @@ def _moving(node: s.Node) -> set[str]:
 
 
 def is_lagged(piece: Piece, address: Address, layout: Layout) -> bool:
-    """Whether the term reads the response of other entries than its own."""
-    reads: Sequence[Read] = () if piece.term.conditional or layout.units else piece.direct
-    return any(layout.address(read) != address for read in reads)
+    """Whether the term surely reads the response of other entries. The audit finds the rest."""
+    if piece.term.conditional or layout.units:
+        return False
+    for read in piece.direct:
+        other = layout.address(read)
+        # Which rows steered a computation is soon lost; `y[1]` may be a baseline with no term.
+        vague = UNKNOWN in other and read.use is Use.CONTROL
+        if other != address and s.names(*other) and not vague:
+            return True
+    return False

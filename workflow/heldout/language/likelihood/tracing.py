@@ -9,9 +9,16 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from heldout.language import syntax as s
-from heldout.language.flow import SHAPE_FUNCTIONS, assigned, root
+from heldout.language.flow import SHAPE_FUNCTIONS, assigned, root, terms
 from heldout.language.freezing import SUMMARIES
-from heldout.language.likelihood.algebra import bare, binary, shifted, split_offset, substitute
+from heldout.language.likelihood.algebra import (
+    ZERO,
+    bare,
+    binary,
+    shifted,
+    split_offset,
+    substitute,
+)
 from heldout.language.likelihood.elements import Elements
 from heldout.language.likelihood.families import variate_of
 from heldout.language.likelihood.increments import Increment, sites
@@ -94,7 +101,9 @@ def latest(reads: Iterable[Read]) -> list[Read]:
         return (
             first.name == second.name
             and first.at != second.at
-            and all(a[0] == UNKNOWN or (a[0] == b[0] and a[1] <= b[1]) for a, b in pairs)
+            # A written number, as in `y[1]`, stands before the turns of a loop.
+            and all(a[1] <= b[1] if a[0] == b[0] else a[0] in (UNKNOWN, ZERO) for a, b in pairs)
+            and (UNKNOWN not in second.at or UNKNOWN in first.at)
         )
 
     return [read for read in values if not any(precedes(read, other) for other in values)]
@@ -104,7 +113,8 @@ class Tracer:
     def __init__(
         self, program: s.Program, transformed_data: s.Body, response: Collection[str], scope: Scope
     ) -> None:
-        self.scope, self.elements = scope, Elements(scope)
+        self.scope, self.elements, self.response = scope, Elements(scope), response
+        self.settled: dict[str, Trace] = {}  # traces that hold whatever the statements write
         self.data = set(s.declarations(program.data + transformed_data))
         self.state: dict[str, Trace] = {
             name: {Read(name, tuple(map(axis, range(scope.rank(s.Name(name)))))): VALUE}
@@ -126,10 +136,15 @@ class Tracer:
 
     def run(self, model: s.Body) -> dict[int, Facts]:
         """The facts of each statement, by its `id`."""
-        self.state, self.facts = dict(self.start), {}
+        self.state, self.facts = self.start | self.settled, {}
         self.fixed = self.data | {n.variable for n in s.walk(*model) if isinstance(n, s.For)}
         self._body(model, {})
         return self.facts
+
+    def trace_in_data(self, node: s.Node) -> Trace:
+        """Of a number, once transformed data has run."""
+        self.state = dict(self.start)
+        return self.trace(node)
 
     def _numbers(self, node: s.Node, index: s.Node | None = None) -> s.Node:
         """One number of a container: at `index` on each axis, or else at `#0`, `#1`, ..."""
@@ -227,6 +242,8 @@ class Tracer:
             self._loop(node, control)
         else:
             self._record(node, control)
+            if assigned(node) & self.settled.keys():
+                return
             if isinstance(node, s.Declare):
                 self.state.pop(node.name, None)
                 if node.value:
@@ -299,7 +316,7 @@ def _listed(node: s.Node) -> tuple[s.Node, ...]:
 
 
 def _scratch(loop: s.For | s.While) -> set[str]:
-    """Variables that each turn of the loop writes, at the same indices, before it reads them."""
+    """Variables that each turn of the loop writes, at no place of its own, before it reads them."""
     moving = set().union(*map(assigned, s.walk(loop)), {getattr(loop, "variable", "")})
     seen: set[str] = set()
     found = set()
@@ -308,7 +325,15 @@ def _scratch(loop: s.For | s.While) -> set[str]:
         seen |= s.names(*site.heads)
         if isinstance(node, s.Assign) and node.operator == "=" and (name := root(node.left)):
             unread = name not in seen | s.names(node.value)
-            if unread and (s.names(node.left) - {name}).isdisjoint(moving):
+            if unread and _counters_in(node.left).isdisjoint(moving):
                 found.add(name)
         seen |= s.names(node)
     return found
+
+
+def _counters_in(place: s.Node) -> set[str]:
+    """The names that stand directly in the indices: `t` in `x[t - 1, first[i]]`."""
+    if not isinstance(place, s.Index):
+        return set()
+    parts = (part for index in place.indices for _, part in terms(index))
+    return _counters_in(place.base) | s.names(*(x for x in parts if not isinstance(x, s.Index)))
