@@ -45,6 +45,7 @@ class Bench:
         plan.save(paths.plan)
         write_json(paths.data, prepared.data)
         write_text(paths.program("user"), prepared.programs["user"])
+        write_text(paths.program("scored"), prepared.programs["scored"])
         write_text(paths.executable("fold"), str(executable))
         model, prefix = Fitted(paths), plan.roles.prefix
         shown = ordering_data(prefix, range(plan.entries), [])

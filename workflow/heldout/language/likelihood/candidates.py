@@ -37,6 +37,8 @@ def find_candidates(program: s.Program) -> list[Candidate]:
             parts = [part for sign, part in terms(node.value) if sign * node.sign > 0]
         else:
             parts = [node] if node.origin and assigned(node) & feeding else []
+        if not sources.has_parameters(node, *site.heads) and isinstance(node, Increment):
+            continue  # such as a prior of what has since become data
         for variate in variates(program.functions, *parts):
             note(carried := sources.carried(variate), site, True)
             rows |= set(map(id, site.loops)) if sources.arrays(carried) else set()
