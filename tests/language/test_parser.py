@@ -82,7 +82,7 @@ def test_a_long_statement_is_prepared(bench, statement):
         generated quantities {{
           vector[N] log_lik; for (n in 1 : N) log_lik[n] = normal_lpdf(y[n] | {total}, 1);
         }}"""
-    fold = bench.prepare(program, {"y": [0.1, 0.7, 0.4]}).programs["fold"]
+    fold = bench.prepare(program, {"y": [0.1, 0.7, 0.4]}).plan.fold_program
     assert f"log_lik[n] = normal_lpdf(y[n] | {total}, 1);" in fold
 
 

@@ -1,30 +1,37 @@
 """Read workbooks, Parquet and JSON. Their libraries are slow to import, so each loads on use."""
 
+import io
 import json
+import re
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from itertools import islice
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from heldout.core.errors import HeldoutError
-from heldout.data.cells import Column, is_number, typed_columns
+from heldout.config.table_options import TableOptions
+from heldout.core.errors import HeldoutError, listing
+from heldout.data.cells import UNCOMPUTED, TypedColumn, cell_text, is_number, stored_column
 from heldout.data.delimited import read_delimited, read_text
-from heldout.data.layout import MAX_TITLE_LINES, Line, Sheet, check_size, filled_lines
+from heldout.data.layout import SAMPLE_LINES, Line, Sheet, check_size, filled_lines
+from heldout.data.names import matches, suggestion
 
 PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm")
 _UNREAD = (".xls", ".ods", ".rds", ".rda", ".rdata", ".dta", ".sav", ".feather", ".gz", ".zip")
+# CmdStan reads these bare words and Python does not. Strings are matched so as to be left alone.
+_AS_PYTHON_JSON = {"Inf": "Infinity", "-NaN": "NaN"}
+_STAN_WORDS = re.compile(r'"(?:[^"\\]|\\.)*+"|Inf\b|-NaN')
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Put the file's name before whatever goes wrong."""
+def reading(path: Path, content: bytes | None = None) -> Iterator[bytes]:
+    """The file's bytes. Its name is put before whatever goes wrong with them."""
     try:
-        yield
+        yield path.read_bytes() if content is None else content
     except FileNotFoundError:
         raise HeldoutError(f"Cannot find {path}. Paths are relative to the config file.") from None
     except OSError as error:
@@ -33,26 +40,27 @@ def reading(path: Path) -> Iterator[None]:
         raise HeldoutError(f"Cannot read {path}: {error}") from None
 
 
-def read_sheet(path: Path) -> Sheet:
+def read_sheet(path: Path, content: bytes, options: TableOptions) -> Sheet:
     suffix = path.suffix.lower()
     if suffix in _UNREAD:
         raise HeldoutError(f"{suffix} files are not read. Save it as CSV, xlsx or Parquet.")
-    return _read_workbook(path) if suffix in _WORKBOOKS else read_delimited(path)
+    return (_read_workbook if suffix in _WORKBOOKS else read_delimited)(content, options)
 
 
-def _cell(value: Any) -> str:
-    """Python's text for a float gives back the same float, and for a date is ISO 8601."""
-    return "" if value is None else str(value).strip()
+def _read_workbook(content: bytes, options: TableOptions) -> Sheet:
+    from openpyxl import load_workbook
 
-
-def _read_workbook(path: Path) -> Sheet:
-    import openpyxl
-
-    with path.open("rb") as file, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about styles, which are not read
         try:
-            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-                lines = filled_lines(_sheet_lines(_data_sheet(book)))
+            book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            formulas = load_workbook(io.BytesIO(content), read_only=True)
+            sheets = {
+                sheet.title: _sheet_lines(sheet, formulas[sheet.title], options.decimal)
+                for sheet in book.worksheets
+                if sheet.sheet_state == "visible" or options.sheet
+            }
+            lines = filled_lines(_data_sheet(sheets, options.sheet))
         except HeldoutError:
             raise
         except Exception as error:  # openpyxl passes on whatever zipfile or the XML parser raises
@@ -62,61 +70,66 @@ def _read_workbook(path: Path) -> Sheet:
     return Sheet([Line(n, (cells + [""] * (width - len(cells)))[left:]) for n, cells in lines])
 
 
-def _sheet_lines(sheet: Any) -> Iterator[Line]:
-    sheet.reset_dimensions()  # some writers record a wrong extent, which would cut rows off
-    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-        if any(cells := [_cell(value) for value in row]):
+def _sheet_lines(sheet: Any, formulas: Any, decimal: str | None) -> Iterator[Line]:
+    for view in (sheet, formulas):
+        view.reset_dimensions()  # some writers record a wrong extent, which would cut rows off
+    as_typed = enumerate(formulas.iter_rows(), 1)
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        cells = [cell_text(cell.value, decimal) for cell in row]
+        # A formula that gave "" has the type of text. One that was never computed has not.
+        if blanks := [i for i, c in enumerate(row) if c.value is None and c.data_type == "n"]:
+            typed = next(typed for position, typed in as_typed if position == number)
+            for i in blanks:
+                cells[i] = UNCOMPUTED if typed[i].data_type == "f" else ""
+        if any(cells):
             yield Line(number, cells)
 
 
-def _data_sheet(book: Any) -> Any:
-    """The first visible sheet with rows of numbers, unless another starts the same way."""
-    tops = [
-        (sheet, top)
-        for sheet in book.worksheets
-        if sheet.sheet_state == "visible"
-        and (top := [line.cells for line in islice(_sheet_lines(sheet), 2 * MAX_TITLE_LINES)])
-    ]
+def _data_sheet(sheets: dict[str, Iterator[Line]], given: str | None) -> Iterator[Line]:
+    """The sheet given, or the first with rows of numbers unless another starts the same way."""
+    if given:
+        if len(found := matches(given, sheets)) != 1:
+            raise HeldoutError(f"it has no sheet '{given}'. {suggestion(given, sheets, 'sheets')}")
+        return sheets[found[0]]
+    tops = {
+        name: top for name, lines in sheets.items() if (top := list(islice(lines, SAMPLE_LINES)))
+    }
     if not tops:
         raise HeldoutError("it is empty.")
-    chosen, start = max(tops, key=lambda pair: sum(any(map(is_number, c)) for c in pair[1]) > 1)
-    for other, top in tops:
-        if other is not chosen and top[0] == start[0]:
-            raise HeldoutError(
-                f"the sheets '{chosen.title}' and '{other.title}' seem to have the same columns. "
-                "Hide or delete the one that is not wanted."
-            )
-    return chosen
+    chosen = max(tops, key=lambda name: sum(any(map(is_number, c)) for _, c in tops[name]) > 1)
+    if len(alike := [name for name in tops if tops[name][0].cells == tops[chosen][0].cells]) > 1:
+        raise HeldoutError(
+            f"the sheets {listing(alike)} have the same columns. Set `sheet` to one."
+        )
+    return chain(tops[chosen], sheets[chosen])
 
 
-def read_parquet(path: Path) -> dict[str, Column]:
+def read_parquet(content: bytes, options: TableOptions) -> dict[str, TypedColumn]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with path.open("rb") as file:
-        try:
-            source = pq.ParquetFile(file)
-            check_size(source.metadata.num_rows)
-            table = source.read(use_threads=False)
-        except pa.ArrowException as error:
-            raise HeldoutError(f"it is not a sound Parquet file ({error}).") from None
+    try:
+        file = pq.ParquetFile(io.BytesIO(content))
+        check_size(file.metadata.num_rows)
+        table = file.read(use_threads=False)
+    except pa.ArrowException as error:
+        raise HeldoutError(f"it is not a sound Parquet file ({error}).") from None
     if not table.num_rows:
         raise HeldoutError("it has no data rows.")
-    columns: dict[str, Column] = {}
+    columns: dict[str, TypedColumn] = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
         name = name.strip()
         if name in columns or pa.types.is_nested(column.type):
             fault = "is not a single column of numbers or text. Rename or flatten it"
-            columns[name] = Column(np.full(len(column), "?", dtype=object), fault, fault)
+            columns[name] = TypedColumn(np.full(len(column), "?", dtype=object), fault, fault)
         elif pa.types.is_floating(column.type):
-            columns[name] = Column(column.to_numpy().astype(float))
+            columns[name] = TypedColumn(column.to_numpy().astype(float))
         elif name != "__index_level_0__":
-            cells = [_cell(value) for value in column.to_pylist()]
-            columns |= typed_columns({name: cells}, range(1, len(cells) + 1), "row")
+            columns[name] = stored_column(name, column.to_pylist(), options)
     return columns
 
 
-def read_json(path: Path) -> Any:
+def read_json(content: bytes) -> Any:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for key, value in pairs:
@@ -124,18 +137,20 @@ def read_json(path: Path) -> Any:
                 raise HeldoutError(f"the key '{key}' appears twice. Keep one.")
         return found
 
+    text = _STAN_WORDS.sub(lambda m: _AS_PYTHON_JSON.get(m[0], m[0]), read_text(content))
     try:
-        return json.loads(read_text(path), object_pairs_hook=unique)
+        return json.loads(text, object_pairs_hook=unique)
+    except RecursionError:
+        raise HeldoutError("its lists are nested too deeply to be Stan data.") from None
     except json.JSONDecodeError as error:
         raise HeldoutError(f"line {error.lineno} is not valid JSON ({error.msg}).") from None
 
 
-def json_columns(data: dict[str, Any]) -> dict[str, Column]:
+def json_columns(data: dict[str, Any], options: TableOptions) -> dict[str, TypedColumn]:
     """The keys that hold a flat list."""
-    columns: dict[str, Column] = {}
+    columns: dict[str, TypedColumn] = {}
     for key, items in data.items():
         if isinstance(items, list) and not any(isinstance(item, list | dict) for item in items):
             check_size(len(items))
-            cells = [_cell(item) for item in items]
-            columns |= typed_columns({key: cells}, range(1, len(cells) + 1), "entry")
+            columns[key] = stored_column(key, items, options)
     return columns
