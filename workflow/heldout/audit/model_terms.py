@@ -6,19 +6,17 @@ from typing import Any
 import numpy as np
 
 from heldout.core.errors import HeldoutError, listing
-from heldout.language.likelihood import Likelihood, Role, Settings, Term
+from heldout.language.likelihood import DerivationSettings, Likelihood, Role, Term
+from heldout.language.likelihood.account import shortened
 from heldout.language.values import stan_value
-
-_LONGEST_QUOTE = 120  # characters of a statement: a line of a terminal
 
 
 def quoted(line: int, text: str) -> str:
-    short = text if len(text) <= _LONGEST_QUOTE else f"{text[: _LONGEST_QUOTE - 4]} ..."
-    return f"line {line}, `{short}`,"
+    return f"line {line}, `{shortened(text)}`,"
 
 
 def check_terms(
-    likelihood: Likelihood, settings: Settings, scheme: str, data: Mapping[str, Any]
+    likelihood: Likelihood, settings: DerivationSettings, scheme: str, data: Mapping[str, Any]
 ) -> None:
     _check_settled_lines(likelihood, settings)
     counted = likelihood.of_role(Role.LIKELIHOOD)
@@ -54,7 +52,7 @@ def _refusal(term: Term, reason: str) -> HeldoutError:
     return HeldoutError(f"{quoted(term.line, term.text)} {reason}")
 
 
-def _check_settled_lines(likelihood: Likelihood, settings: Settings) -> None:
+def _check_settled_lines(likelihood: Likelihood, settings: DerivationSettings) -> None:
     """A line that has moved since the config was written must not pass unnoticed."""
     free = sorted({term.line for term in likelihood.terms if term.free})
     for line in sorted(settings.prior_lines & settings.likelihood_lines):

@@ -13,7 +13,7 @@ from heldout.design.points import row_axis, sorted_labels
 from heldout.language import syntax as s
 from heldout.language.fold_program import free_prefix, outputs
 from heldout.language.lifting import lifted
-from heldout.language.likelihood import Likelihood, Role, Settings, derive_likelihood
+from heldout.language.likelihood import DerivationSettings, Likelihood, Role, derive_likelihood
 from heldout.language.likelihood.account import Account, explain
 from heldout.language.parser import parse_statements
 from heldout.language.roles import Roles
@@ -21,7 +21,7 @@ from heldout.language.values import declared_size
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredProgram:
     program: s.Program
     roles: Roles
     data: dict[str, Any]  # the user's, and what this program reads beside them
@@ -29,7 +29,7 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class Held:
+class HoldingOut:
     """How the response will be held out."""
 
     scheme: str
@@ -38,8 +38,8 @@ class Held:
 
 
 def scored_program(
-    program: s.Program, text: str, naming: Naming, held: Held, data: Mapping[str, Any]
-) -> Scored:
+    program: s.Program, text: str, naming: Naming, held: HoldingOut, data: Mapping[str, Any]
+) -> ScoredProgram:
     """`text` is the program's, and `data` are its data."""
     derives = not has_own_log_lik(naming, program)
     if derives and not naming.response:
@@ -48,7 +48,7 @@ def scored_program(
     with_built, data = lifted(program, built), {**data, **built}
     roles = find_roles(naming, with_built, free_prefix(text))
     if not derives:
-        return Scored(with_built, roles, dict(data), None)
+        return ScoredProgram(with_built, roles, dict(data), None)
     return _with_derived(with_built, roles, naming, held, dict(data))
 
 
@@ -61,12 +61,14 @@ def _unused_name(wanted: str, program: s.Program) -> str:
     return wanted
 
 
-def _settings(program: s.Program, naming: Naming, held: Held, data: Mapping[str, Any]) -> Settings:
+def _settings(
+    program: s.Program, naming: Naming, held: HoldingOut, data: Mapping[str, Any]
+) -> DerivationSettings:
     shapes = {name: np.shape(data[name]) for name in naming.response}
     rows = held.table_rows or len(held.units)
     axes = {name: row_axis(shape, rows) for name, shape in shapes.items() if rows in shape}
     types = [s.declarations(program.data)[name].type for name in naming.response]
-    return Settings(
+    return DerivationSettings(
         row_axes=axes,
         # An array of vectors holds a vector for each observation.
         by_row=bool(axes) or all(len(kind.dims) == 1 and kind.sizes for kind in types),
@@ -79,8 +81,8 @@ def _settings(program: s.Program, naming: Naming, held: Held, data: Mapping[str,
 
 
 def _with_derived(
-    program: s.Program, roles: Roles, naming: Naming, held: Held, data: dict[str, Any]
-) -> Scored:
+    program: s.Program, roles: Roles, naming: Naming, held: HoldingOut, data: dict[str, Any]
+) -> ScoredProgram:
     settings = _settings(program, replace(naming, response=roles.response), held, data)
     further: s.Body = ()
     if held.units:
@@ -110,7 +112,7 @@ def _with_derived(
     stan = f"{remark}{s.Program(generated_quantities=generated)}"
     generated += likelihood.sum_of_other_terms(roles.other_terms)
     account = explain(likelihood, _notes(likelihood, own), stan)
-    return Scored(replace(program, generated_quantities=generated), roles, data, account)
+    return ScoredProgram(replace(program, generated_quantities=generated), roles, data, account)
 
 
 def _replicates_response(

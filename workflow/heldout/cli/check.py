@@ -3,6 +3,8 @@ from argparse import Namespace
 
 from heldout.audit.together import check_together
 from heldout.cli.project import prepare_all, project_of
+from heldout.design.plan import Plan
+from heldout.language.likelihood.account import by_role, shortened
 from heldout.pipeline.ownership import check_ownership
 from heldout.pipeline.prepare import Prepared
 from heldout.refit.jobs import duration, folds_per_job, seconds_a_fold
@@ -21,8 +23,22 @@ def main(arguments: Namespace) -> int:
             print(f"{len(plan.dropped_rows)} rows with missing values are dropped for every model.")
         for model in models:
             print(_describe(model, project.paths.store))
-    print("The config, programs and data are valid. Each log_lik is audited after its full fit.")
+            print(*(f"  {line}" for line in _source(model.plan)), sep="\n")
+            if arguments.show_stan and model.plan.account:
+                print(f"\n{model.plan.account.stan.rstrip()}\n")
+    print("The config, programs and data are valid. Each likelihood is audited after its full fit.")
     return 0
+
+
+def _source(plan: Plan) -> list[str]:
+    """Where the likelihood comes from, as lines."""
+    if not plan.account:
+        return [f"The likelihood is the program's own {plan.roles.log_lik}."]
+    lines = ["The likelihood is taken from the model block."]
+    for taken_as, terms in by_role(plan.account.terms).items():
+        lines.append(f"{taken_as[0].upper()}{taken_as[1:]}:")
+        lines += [f"  line {term.line}: {shortened(term.text)}" for term in terms]
+    return lines + plan.account.notes
 
 
 def _describe(model: Prepared, store: Store) -> str:

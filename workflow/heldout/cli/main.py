@@ -21,8 +21,13 @@ def _parser() -> argparse.ArgumentParser:
     project = argparse.ArgumentParser(add_help=False)
     project.add_argument("--configfile", default=None, metavar="FILE")
     project.add_argument("--directory", "-d", default=".", metavar="DIR")
-    commands.add_parser(
+    check = commands.add_parser(
         "check", parents=[project], help="validate the config, programs and data; count the jobs"
+    )
+    check.add_argument(
+        "--show-stan",
+        action="store_true",
+        help="print each likelihood that is taken from a model block, as generated quantities",
     )
     clean = commands.add_parser(
         "clean", parents=[project], help="list and remove the draws that the config does not use"

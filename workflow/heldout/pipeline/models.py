@@ -32,17 +32,17 @@ class ModelFiles:
 
     @cached_property
     def stamp(self) -> Stamp[ModelRequest]:
-        return read_source(self.paths.stamp, Stamp[ModelRequest], self.receipt)
+        return load_with_receipt(self.paths.stamp, Stamp[ModelRequest], self.receipt)
 
     @cached_property
     def plan(self) -> "Plan":
         from heldout.design.plan import Plan
 
-        return read_source(self.paths.record("plan", self.stamp.nonce), Plan, self.receipt)
+        return load_with_receipt(self.paths.record("plan", self.stamp.nonce), Plan, self.receipt)
 
     @cached_property
     def toolchain(self) -> Toolchain:
-        return read_source(self.paths.project.toolchain, Toolchain, self.receipt)
+        return load_with_receipt(self.paths.project.toolchain, Toolchain, self.receipt)
 
     @cached_property
     def data(self) -> dict[str, Any]:
@@ -109,7 +109,7 @@ class ModelFiles:
         return record
 
 
-def read_source(path: Path, kind: type[Record], receipt: Receipt) -> Record:
+def load_with_receipt(path: Path, kind: type[Record], receipt: Receipt) -> Record:
     # Digested first, so that a change in between can only make the receipt fail.
     receipt.digests[str(path)] = file_digest(path) or ""
     return load_record(path, kind)

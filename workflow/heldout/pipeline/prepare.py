@@ -10,7 +10,7 @@ import numpy as np
 from heldout.audit.early import check_order, check_predictors, check_program, summary_inputs
 from heldout.audit.naming import Naming
 from heldout.audit.reading import Reading
-from heldout.audit.scored import Held, scored_program
+from heldout.audit.scored import HoldingOut, scored_program
 from heldout.cmdstan.stanc import ProgramText, read_source, rejection
 from heldout.cmdstan.toolchain import Toolchain
 from heldout.config.request import ModelRequest
@@ -56,7 +56,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     naming = Naming(**{key: getattr(model, key) for key in Naming.__annotations__})
     naming = replace(naming, response=model.response or [])
     design_columns(model, cv, table)
-    held = Held(cv.scheme, len(table.rows), table.labels(model.units) if model.units else [])
+    held = HoldingOut(cv.scheme, len(table.rows), table.labels(model.units) if model.units else [])
     scored = scored_program(program, source.text, naming, held, bound.values)
     given, bound = bound.values, replace(bound, values=scored.data)
     program, roles = scored.program, scored.roles

@@ -66,6 +66,11 @@ def _fits(results: RunView) -> Iterator[str]:
         f"al. 2017) over {counted(results.n, results.unit)} by {results.scheme.title}, "
         f"{results.task.description}."
     )
+    if derived := [name for name, record in results.records.items() if record.derived]:
+        yield (
+            f"For {results.whom(derived)}, the pointwise log likelihood was derived from the "
+            "program's model block."
+        )
     if results.dropped_rows:
         yield f"We left out {counted(len(results.dropped_rows), 'row')} with missing values."
     if moved := [name for name, r in results.records.items() if r.jacobian is not None]:

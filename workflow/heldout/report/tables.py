@@ -23,6 +23,7 @@ from heldout.report.text import (
 )
 from heldout.report.view import RunView
 from heldout.results.comparison import EXACT, PSIS, WAIC, Method
+from heldout.results.records import DerivedLikelihood
 from heldout.results.wording import claim, with_caution
 
 _MAX_HINT_WIDTH = 18  # a longer name would widen its column of numbers
@@ -333,3 +334,12 @@ def folds(results: RunView) -> PageTable:
         "A cold check repeats a fold from dispersed starting values."
     ]
     return PageTable("Refits", columns, notes=notes)
+
+
+def model_terms(derived: DerivedLikelihood) -> PageTable:
+    columns = [
+        _names("Line", (str(term.line) for term in derived.terms)),
+        _names("Statement", (term.text for term in derived.terms)),
+        _names("Taken as", (term.taken_as for term in derived.terms)),
+    ]
+    return PageTable("Statements that add to the target", columns, notes=derived.notes)

@@ -5,7 +5,15 @@ from typing import Any
 
 from heldout.design.task import Task
 from heldout.fit.summary import FitSummary
+from heldout.language.likelihood.account import ExplainedTerm
 from heldout.refit.summary import RefitSummary
+
+
+@dataclass(frozen=True)
+class DerivedLikelihood:
+    terms: list[ExplainedTerm]  # each statement that adds to the target
+    notes: list[str]  # sentences
+    stan: str  # a generated quantities block that computes it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +35,7 @@ class ModelRecord:
     fit: FitSummary
     refits: RefitSummary | None
     absent: dict[str, str]  # a column of criteria.csv that is empty: a sentence saying why
+    derived: DerivedLikelihood | None = None  # None if log_lik is the program's own
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from heldout.fit.estimates import FitEstimates
 from heldout.fit.maximum_likelihood import Maximum
 from heldout.refit.scoring import RefitScores
 from heldout.results.comparison import MAIN_METHOD
-from heldout.results.records import ModelRecord
+from heldout.results.records import DerivedLikelihood, ModelRecord
 from heldout.results.schema import CRITERIA, OBSERVATIONS, POINTWISE, PREDICTIONS
 
 _UNCONVERGED_RHAT = 1.1  # of a unit's log_lik; past it the chains would each give another score
@@ -137,6 +137,10 @@ class ModelScores:
             )
             self.absent |= dict.fromkeys(("mse", "mse_cv"), reason)
             return {}
+        if self.plan.account and self.plan.account.censors and self.model.censored_rows:
+            reason = "Some responses are censored, so their errors are not known."
+            self.absent |= dict.fromkeys(("mse", "mse_cv"), reason)
+            return {}
         means = {
             name: float(table[f"squared_error{name[3:]}"].mean(skipna=False))
             for name in ("mse", "mse_cv")
@@ -149,6 +153,7 @@ class ModelScores:
 
     def record(self) -> ModelRecord:
         plan, request, jacobian = self.plan, self.plan.request, self.model.log_jacobian
+        account = plan.account
         return ModelRecord(
             program_path=request.written.stan,
             program=plan.user_program,
@@ -167,6 +172,7 @@ class ModelScores:
             fit=self.estimates.summary,
             refits=self.refits.summary,
             absent=self.absent,
+            derived=account and DerivedLikelihood(account.terms, account.notes, account.stan),
         )
 
 

@@ -27,16 +27,16 @@ The passes, each from tree to tree:
 All of this only proposes. The audit decides by numbers whether the entries are right.
 """
 
-from heldout.language.likelihood.candidates import Candidate, find_candidates
+from heldout.language.likelihood.candidates import ResponseCandidate, find_candidates
 from heldout.language.likelihood.derive import Likelihood, Term, derive_likelihood
-from heldout.language.likelihood.layout import Settings
+from heldout.language.likelihood.layout import DerivationSettings
 from heldout.language.likelihood.terms import Role
 
 __all__ = [
-    "Candidate",
+    "DerivationSettings",
     "Likelihood",
+    "ResponseCandidate",
     "Role",
-    "Settings",
     "Term",
     "derive_likelihood",
     "find_candidates",

@@ -10,26 +10,26 @@ from heldout.language.likelihood.sources import Sources, variates
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ResponseCandidate:
     name: str  # of data, or of transformed data that is built from several arrays
     origin: s.Origin  # the first statement that reads it
     is_variate: bool  # of a distribution; otherwise a hand-written term merely reads it
 
 
-def find_candidates(program: s.Program) -> list[Candidate]:
+def find_candidates(program: s.Program) -> list[ResponseCandidate]:
     """Arrays that have a distribution; failing those, numbers that do; failing those, any read."""
     flattener = Flattener(program)
     body = without_accumulators(flattener.model, flattener.scope)
     sources = Sources(program, flattener, body)
     added = [(site, x) for site in sites(body) if isinstance(x := site.statement, Increment)]
     feeding = sources.dependencies.of(*(term for _, term in added))
-    found: dict[str, Candidate] = {}
+    found: dict[str, ResponseCandidate] = {}
     rows: set[int] = set()
 
     def note(names: set[str], site: Site, is_variate: bool) -> None:
         for name in sorted(names):
             assert site.statement.origin
-            found.setdefault(name, Candidate(name, site.statement.origin, is_variate))
+            found.setdefault(name, ResponseCandidate(name, site.statement.origin, is_variate))
 
     for site in sites(body):
         node = site.statement

@@ -18,7 +18,7 @@ from heldout.language.likelihood.increments import (
     sites,
 )
 from heldout.language.likelihood.jacobians import Jacobians
-from heldout.language.likelihood.layout import Settings
+from heldout.language.likelihood.layout import DerivationSettings
 from heldout.language.likelihood.replicates import Replicator
 from heldout.language.likelihood.sources import Sources
 from heldout.language.likelihood.splitting import Splitter
@@ -95,13 +95,15 @@ def _filled(name: str, shape: tuple[s.Node, ...], value: s.Node) -> s.Declare:
 
 
 def derive_likelihood(
-    program: s.Program, response: Sequence[str], settings: Settings | None = None
+    program: s.Program, response: Sequence[str], settings: DerivationSettings | None = None
 ) -> Likelihood:
-    return _Derivation(program, response, settings or Settings()).likelihood()
+    return _Derivation(program, response, settings or DerivationSettings()).likelihood()
 
 
 class _Derivation:
-    def __init__(self, program: s.Program, response: Sequence[str], settings: Settings) -> None:
+    def __init__(
+        self, program: s.Program, response: Sequence[str], settings: DerivationSettings
+    ) -> None:
         self.program, self.settings = program, settings
         flattener = Flattener(program)
         self.scope = scope = flattener.scope

@@ -11,7 +11,7 @@ Address = tuple[s.Node, ...]
 
 
 @dataclass(frozen=True)
-class Settings:
+class DerivationSettings:
     """What the config and the data add to the program's text."""
 
     row_axes: Mapping[str, int] = field(default_factory=dict)  # where the table says which it is
@@ -75,7 +75,9 @@ class Layout:
         return (shifted(total((1, x) for x in (*map(self._size, earlier), position))),)
 
 
-def layouts(shapes: Mapping[str, tuple[s.Node, ...]], settings: Settings) -> Iterable[Layout]:
+def layouts(
+    shapes: Mapping[str, tuple[s.Node, ...]], settings: DerivationSettings
+) -> Iterable[Layout]:
     """The possible layouts, finest first."""
     every = {name: tuple(range(len(shape))) for name, shape in shapes.items()}
     rows: dict[str, tuple[int, ...]] = {name: (settings.row_axes.get(name, 0),) for name in shapes}

@@ -9,7 +9,7 @@ from heldout.language.flow import CDF_SUFFIXES, assigned, is_density, root, valu
 from heldout.language.likelihood.algebra import ONE, bare, shifted, split_offset, substitute
 from heldout.language.likelihood.families import variate_of
 from heldout.language.likelihood.increments import Increment, Site, sites
-from heldout.language.likelihood.layout import Address, Layout, Settings, layouts
+from heldout.language.likelihood.layout import Address, DerivationSettings, Layout, layouts
 from heldout.language.likelihood.sources import Sources, variates
 from heldout.language.likelihood.tracing import INNER, Facts, Read, Use, latest
 from heldout.language.likelihood.transforms import UNKNOWN
@@ -56,7 +56,7 @@ class Classifier:
         facts: Mapping[int, Facts],
         shapes: Mapping[str, tuple[s.Node, ...]],
         sources: Sources,
-        settings: Settings,
+        settings: DerivationSettings,
     ) -> None:
         self.sources, self.settings, self.shapes = sources, settings, shapes
         self.sites = list(sites(body))

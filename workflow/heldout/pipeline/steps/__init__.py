@@ -8,7 +8,7 @@ from pathlib import Path
 
 from heldout.core.files import partial_file, require_unchanged
 from heldout.core.records import load_record
-from heldout.pipeline.models import ModelFiles, read_source
+from heldout.pipeline.models import ModelFiles, load_with_receipt
 from heldout.pipeline.paths import POSTERIOR_FILE, Paths
 from heldout.pipeline.receipts import Receipt, Settings, Stamp
 
@@ -27,7 +27,7 @@ class Job:
 
     @cached_property
     def stamp(self) -> Stamp[Settings]:
-        return read_source(self.project.stamp, Stamp[Settings], self.receipt)
+        return load_with_receipt(self.project.stamp, Stamp[Settings], self.receipt)
 
     @cached_property
     def models(self) -> list[ModelFiles]:
