@@ -146,7 +146,9 @@ def _why_not_under(term: Term, scheme: str) -> str:
         return (
             "predicts each response from other rows' responses, so a held-out value comes back as "
             "a lagged predictor. Score forecasts with `cv: {scheme: future, min_train: N}`, or "
-            "hold out whole series with `cv: {scheme: group, by: COLUMN}`."
+            "hold out whole series with `cv: {scheme: group, by: COLUMN}`. If it reads later rows "
+            "too, as a spatial model does, the likelihood does not split into points: save a "
+            "`log_lik` in generated quantities that holds each one's density given all the others."
         )
     return ""
 
