@@ -26,7 +26,7 @@ def separated(derived, parameters, transformed, model, inputs=None, response="t"
     parameters {{ {parameters} }}
     transformed parameters {{ {transformed} }}
     model {{ {model} }}""")
-    return program, *separate_extremes(program, [response], inputs or {}, "heldout_")
+    return program, *separate_extremes(program, [response], inputs or (), "heldout_")
 
 
 BOUNDING = {
@@ -105,9 +105,9 @@ def test_other_summaries_and_extremes_of_residuals_stay():
 
 
 def test_an_input_may_hold_the_extreme():
-    inputs = {"given": "min(t)"}
+    inputs = {"given"}
     _, _, extremes = separated("", "real<upper=given> shift;", "", SHIFTED, inputs)
-    assert (extremes.bounded, extremes.copies, extremes.inputs) == (["shift"], {}, inputs)
+    assert (extremes.bounded, extremes.copies) == (["shift"], {})
 
 
 def test_an_extreme_of_integers_counts_only_in_a_bound():

@@ -13,7 +13,9 @@ FIRST = Posterior((0, 1))
 
 def refine(model, wanted=0.1, iterations=1e6, **faults):
     units = range(len(model.scheme.units))
-    refinement = Refinement(model.refitter(**faults), model.samples(), units, True, True, 1)
+    refitter = model.refitter(**faults)
+    by_psis = set(range(len(refitter.scheme.units))) - set(units)
+    refinement = Refinement(refitter, model.samples(), units, True, True, 1, by_psis)
     return refinement, refinement.run(np.ones(len(units)), Budget(wanted, iterations))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from heldout.audit.findings import Findings, points_of, scheme_of
 from heldout.audit.reading import Reading
+from heldout.audit.stand_ins import FoldData
 from heldout.design.plan import Plan
 from heldout.design.points import Points
 from heldout.design.schemes import Scheme
@@ -32,6 +33,18 @@ class AuditedModel:
     @cached_property
     def scheme(self) -> Scheme:
         return scheme_of(self.plan, self.points, self.findings)
+
+    @property
+    def fold_data(self) -> FoldData:
+        assert self.plan.bounds
+        point = np.array(self.findings.point)
+        return FoldData(self.plan, self.plan.bounds, self.data, self.points, point)
+
+    @cached_property
+    def moved_units(self) -> set[int]:
+        """Those whose fold moves a bound, so that the full posterior cannot score them."""
+        folds = {fold.out for fold in self.findings.moved}
+        return {u for u, unit in enumerate(self.scheme.units) if unit.out in folds}
 
     @property
     def task(self) -> Task:

@@ -11,9 +11,11 @@ from heldout.audit.completion import check_sum, with_derived
 from heldout.audit.density import DensityCheck, Measure, is_discrete
 from heldout.audit.derivation import check_derivation, check_values
 from heldout.audit.findings import Findings, points_of, scheme_of
+from heldout.audit.moved_folds import check_bounds_suffice, find_moved_folds
 from heldout.audit.probe import Probe, Untestable
 from heldout.audit.reading import Reading
 from heldout.audit.separation import Mismatch, Separation
+from heldout.audit.stand_ins import FoldData
 from heldout.audit.weights import check_weights
 from heldout.cmdstan.draws import Draws
 from heldout.cmdstan.evaluator import Evaluator
@@ -110,9 +112,23 @@ class Auditor:
         self._record(self._test(probe))
         if self.roles.weights:
             check_weights(probe, self._scheme(), self.findings)
+        self._find_moved_folds()
         if (self.reading.has_summaries and not probe.summaries_follow) or self.plan.summary_inputs:
             self._measure_leak(frozen=not probe.summaries_follow)
         return self.findings
+
+    def _find_moved_folds(self) -> None:
+        if not self.plan.bounds:
+            return
+        point, scheme = np.array(self.findings.point), self._scheme()
+        data = FoldData(self.plan, self.plan.bounds, self.data, self.points, point)
+        self.findings.moved = find_moved_folds(self.evaluator, data, scheme)
+        check_bounds_suffice(self.evaluator, data)
+        self.findings.notes.append(
+            f"The response bounds {listing(self.roles.bounded)}. That bound moves in "
+            f"{len(self.findings.moved)} of the {len(scheme.folds)} folds, which take it from "
+            "their training rows. PSIS cannot score those folds, so their Pareto k is infinite."
+        )
 
     def _scheme(self) -> Scheme:
         return scheme_of(self.plan, self.points, self.findings)

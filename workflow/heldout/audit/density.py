@@ -12,7 +12,7 @@ from heldout.audit.probe import Untestable
 from heldout.audit.quadrature import TOLERANCE, Axis, Integral, integrate
 from heldout.audit.separation import Separation
 from heldout.audit.slices import Slice
-from heldout.audit.support import check_support
+from heldout.audit.support import check_support, edge_at_first_draw
 from heldout.audit.truncation import model_truncates, normaliser_left_out
 from heldout.core.errors import HeldoutError
 from heldout.design.points import Response
@@ -57,7 +57,8 @@ class DensityCheck:
                     f"each entry of `{self.name}` covers too many values to integrate."
                 )
         batches = [small] if len(small) else []
-        if ownership.entangled and len(small):
+        # Past the edge of its own support, one value spoils every entry.
+        if (ownership.entangled or self.reading.roles.bounded) and len(small):
             batches = [
                 small[[i]]
                 for i in np.unique(np.linspace(0, len(small) - 1, _ENTANGLED_SAMPLE).astype(int))
@@ -102,6 +103,8 @@ class DensityCheck:
             )
 
     def _limits(self, values: Slice, side: int) -> tuple[np.ndarray, list[np.ndarray]]:
+        if self.reading.roles.bounded and (edge := edge_at_first_draw(values, side)) is not None:
+            return edge, []
         return values.hard_limit(values.limits(self.reading.numbers, self.data, side), side)
 
     def _integrate(

@@ -21,8 +21,12 @@ from heldout.language.roles import Roles
 
 def check_program(reading: Reading, cv: CrossValidation) -> None:
     roles = reading.roles
-    if bounded := reading.bounded_by_response or (not roles.weights and reading.truncated_by):
-        raise moving_support(bounded)
+    if roles.bounded:  # the audit tests whether those bounds are the only ones
+        bounded = [name for name in reading.bounded_by_response if name in reading.parameters]
+    else:
+        bounded = reading.bounded_by_response or ([] if roles.weights else reading.truncated_by)
+    if bounded:
+        raise moving_support(bounded, roles)
     if reading.is_random and not roles.weights and cv.refit != "none":
         raise HeldoutError(
             f"`{roles.log_lik}` depends on an `_rng` call, so it cannot be divided out of the "

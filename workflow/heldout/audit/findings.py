@@ -8,8 +8,16 @@ import numpy as np
 
 from heldout.design.plan import Plan
 from heldout.design.points import Points, cut_into_points
-from heldout.design.schemes import Scheme, ScoredPoints
+from heldout.design.schemes import Scheme, ScoredPoints, Span
 from heldout.design.splitting import build_scheme
+
+
+@dataclass(frozen=True)
+class MovedFold:
+    """A fold whose held-out responses bound a parameter."""
+
+    out: Span
+    stand_in: dict[str, float]  # what takes their place, by response variable
 
 
 @dataclass
@@ -23,6 +31,7 @@ class Findings:
     weighted: bool = False  # the full fit's weights are not all one
     bridged: bool = True  # log_lik is the log ratio of the posteriors with and without a point
     partial: bool = True  # a point can be held out in part
+    moved: list[MovedFold] = field(default_factory=list)
     trusted: bool = False
     notes: list[str] = field(default_factory=list)
 

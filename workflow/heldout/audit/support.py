@@ -5,13 +5,16 @@ import numpy as np
 from heldout.audit.slices import Slice
 from heldout.cmdstan.draws import variable_of
 from heldout.core.errors import HeldoutError, listing
+from heldout.language.roles import Roles
 
+_HALVINGS = 45  # of the distance to an edge, which leaves only rounding
 _UNDERFLOW = -30.0  # a log density that drops to -inf from below this has only underflowed
 
 
 def check_support(values: Slice, low: np.ndarray, high: np.ndarray) -> None:
     """Step away from the observed values, looking for one that only some draws allow."""
-    if values.separation.reading.roles.weights:
+    roles = values.separation.reading.roles
+    if roles.weights or roles.bounded:
         return
     whole = values.y.dtype.kind == "i"
     steps = 2.0 ** np.arange(12) if whole else (np.ptp(values.y) or 1.0) * 2.0 ** np.arange(-12, 6)
@@ -68,16 +71,39 @@ def _moving_support(
     ruled_out = ~np.isfinite(values.log_lik(moved)[:, column])
     evaluator.at(names, draws)
     culprits = [v for v, out in zip(variables, ruled_out, strict=True) if out] or variables
-    return moving_support(
-        culprits, f" (seen at points {values.separation.labels_of(values.entries[contested])})"
+    where = f" (seen at points {values.separation.labels_of(values.entries[contested])})"
+    return moving_support(culprits, evaluator.roles, where)
+
+
+def moving_support(parameters: list[str], roles: Roles, where: str = "") -> HeldoutError:
+    y = roles.response[0]
+    advice = (
+        f"Take the bound from the rows whose `{roles.weights}` is not 0, or remove `weights`."
+        if roles.weights
+        else f"Declare the bound with the least or greatest response, as in `upper=min({y})`, "
+        f"`upper=fmin(0.2, min({y}))` or `lower=max({y})`, and with no other use of `{y}`. Each "
+        "fold then takes it from its training rows."
     )
-
-
-def moving_support(parameters: list[str], where: str = "") -> HeldoutError:
     return HeldoutError(
         f"the response bounds `{listing(parameters)}`{where}, so a held-out value would still "
-        "rule out parameter values in a refit, and the elpd would come out too high. If the "
-        "bound is only a convenience, use a constant. Otherwise have the program skip points "
-        "whose weight is 0, in its likelihood and in the bound, and name those weights with "
-        "`weights: NAME`."
+        f"rule out parameter values in a refit, and the elpd would come out too high. {advice}"
     )
+
+
+def edge_at_first_draw(values: Slice, side: int) -> np.ndarray | None:
+    """Where a parameter ends the support of a slice's one value, below (`side` -1) or above."""
+
+    def allows(y: np.ndarray) -> bool:
+        return bool(np.isfinite(values.log_lik(y)[0]).all())
+
+    if values.y.dtype.kind == "i":  # a sum needs no limits
+        return None
+    steps = (np.ptp(values.probe.response[values.name]) or 1.0) * 4.0 ** np.arange(4)
+    beyond = (values.y + side * step for step in steps)
+    inside, outside = values.y, next((y for y in beyond if not allows(y)), None)
+    if outside is None:
+        return None
+    for _ in range(_HALVINGS):
+        middle = (inside + outside) / 2
+        inside, outside = (middle, outside) if allows(middle) else (inside, middle)
+    return inside

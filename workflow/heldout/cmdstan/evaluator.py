@@ -11,6 +11,8 @@ from heldout.cmdstan.process import call, cut_short
 from heldout.core.files import to_json
 from heldout.language.roles import Roles, control_data, ordering_data
 
+_MIN_BATCH = 50  # positions; writing them takes less time than starting CmdStan
+
 
 def fold_data(data: Mapping[str, Any], roles: Roles) -> dict[str, Any]:
     """The user's data under the names that the fold program reads."""
@@ -107,6 +109,23 @@ class Evaluator:
         csv = self.run(["log_prob", f"unconstrained_params={file.name}", "jacobian=1"], changes)
         shape = (len(positions), 1 + positions.shape[1])
         return csv.values if csv and csv.values.shape == shape else np.full(shape, np.nan)
+
+    def log_densities(self, positions: np.ndarray, changes: Mapping[str, Any]) -> np.ndarray:
+        """The target with its Jacobian at unconstrained positions; -inf where Stan rejects one."""
+        values, done, size = np.full(len(positions), -np.inf), 0, len(positions)
+        file = Path(self.scratch, "positions.json")
+        method = ["log_prob", f"unconstrained_params={file.name}", "jacobian=1"]
+        while len(batch := positions[done : done + size]):
+            file.write_text("{" + json_members({"params_r": batch}) + "}")
+            csv = self.run(method, changes, strict=False)
+            count = len(csv.values) if csv else 0
+            if csv and count:
+                values[done : done + count] = csv.values[:, 0]
+            # CmdStan stops at a rejection, and the next one is likely to be about as far off.
+            if count < len(batch) and "Exception" not in self.console:
+                raise cut_short()
+            done, size = done + count + (count < len(batch)), 2 * count + _MIN_BATCH
+        return np.where(np.isnan(values), -np.inf, values)
 
     def sample(self, changes: Mapping[str, Any], start: str, count: int) -> np.ndarray | None:
         """The unconstrained positions of one short chain, which begins at `start` if it can."""

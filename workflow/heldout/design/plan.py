@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from heldout.config.request import ModelRequest
+from heldout.design.bounds import Bounds
 from heldout.language.likelihood.account import Account
 from heldout.language.roles import Roles
 
@@ -66,6 +67,7 @@ class Plan:
     fold_program: str
     account: Account | None  # of a likelihood that is taken from the model block
     roles: Roles
+    bounds: Bounds | None  # if the response bounds a parameter
     divides: bool  # whether log_lik could be moved into the model block
     entries: int | None  # of log_lik, if its declaration tells
     rows: Rows

@@ -55,11 +55,14 @@ def estimate_from_fit(model: FittedModel) -> FitEstimates:
         plan.request.model.sampler.max_treedepth,
         supplied=bool(plan.fit_files),
     )
+    pareto_k = np.concatenate([block.pareto_k for block in blocks])
+    # Such a fold allows parameters that the full posterior rules out, so no weights can reach it.
+    pareto_k[sorted(model.moved_units)] = np.inf
     return FitEstimates(
         lppd=np.concatenate([block.lppd for block in blocks]),
         p_waic=np.concatenate([block.p_waic for block in blocks]),
         elpd_psis=np.concatenate([block.elpd for block in blocks]),
-        pareto_k=np.concatenate([block.pareto_k for block in blocks]),
+        pareto_k=pareto_k,
         rhat=rhat,
         k_threshold=k_threshold(draws.count),
         summary=summary,

@@ -5,7 +5,7 @@ Such extremes read the copy instead, in which a fold can replace what it holds o
 analysis, a bound is then plain data.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from heldout.language import syntax as s
@@ -32,11 +32,10 @@ class Extremes:
 
     bounded: list[str]  # the parameters, or the values made from them
     copies: dict[str, str]  # of each response variable whose extremes the program takes
-    inputs: dict[str, str]  # the data that `inputs` fills with an extreme, and their expressions
 
 
 def separate_extremes(
-    program: s.Program, response: Collection[str], inputs: Mapping[str, str], prefix: str
+    program: s.Program, response: Collection[str], inputs: Collection[str], prefix: str
 ) -> tuple[s.Program, Extremes | None]:
     """The program as it is, and None, unless an extreme may end the likelihood's support.
 
@@ -46,10 +45,10 @@ def separate_extremes(
     separated = separator.separated()
     copies = {name: separator.twin(name) for name in response}
     copies = {name: copy for name, copy in copies.items() if copy in s.declarations(separated.data)}
-    bounded = _bounded(separated, set(response), {*copies.values(), *inputs})
+    bounded = bounded_by(separated, set(response), {*copies.values(), *inputs})
     if not bounded or calls_rng(*separator.copied):
         return program, None
-    return separated, Extremes(bounded, copies, dict(inputs))
+    return separated, Extremes(bounded, copies)
 
 
 def _declared_bounds(node: s.Node) -> list[s.Node]:
@@ -158,7 +157,7 @@ def _later_blocks(program: s.Program) -> tuple[s.Body, ...]:
     return program.transformed_parameters, program.model, program.generated_quantities
 
 
-def _bounded(program: s.Program, response: set[str], extremes: set[str]) -> list[str]:
+def bounded_by(program: s.Program, response: set[str], extremes: set[str]) -> list[str]:
     """The parameters whose bounds read these extremes, or else what may end a support by them."""
     fitted = program.transformed_parameters + program.model
     sources = Dependencies(program.transformed_data, fitted)

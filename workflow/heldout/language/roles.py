@@ -1,7 +1,7 @@
 """The names by which a fold program is told what to do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 LARGEST_LOG_LIK = 1e10  # past this, dividing a term out of the target loses the rest to rounding
 
@@ -15,6 +15,7 @@ class Roles:
     predictive: str | None
     weights: str | None
     prefix: str  # of our own variables; none of the user's starts with it
+    bounded: list[str] = field(default_factory=list)  # by extremes of the response that folds move
 
     @property
     def given_weights(self) -> str:

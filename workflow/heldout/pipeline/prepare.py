@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from heldout.audit.bounds import separate_bounds
 from heldout.audit.early import check_order, check_predictors, check_program, summary_inputs
 from heldout.audit.naming import Naming
 from heldout.audit.reading import Reading
@@ -59,6 +60,12 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     held = HoldingOut(cv.scheme, len(table.rows), table.labels(model.units) if model.units else [])
     scored = scored_program(program, source.text, naming, held, bound.values)
     given, bound = bound.values, replace(bound, values=scored.data)
+    scored, bounds = separate_bounds(scored, bound, table)
+    if bounds:  # each fold computes these itself, so they neither leak nor predict
+        own = {*bounds.given, *bounds.expressions}
+        bound = replace(
+            bound, expressions={k: v for k, v in bound.expressions.items() if k not in own}
+        )
     program, roles = scored.program, scored.roles
     response = {name: np.asarray(bound.values[name]) for name in roles.response}
     entries = declared_size(outputs(program)[roles.log_lik], bound.values)
@@ -86,6 +93,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         fold_program=fold,
         account=scored.account,
         roles=roles,
+        bounds=bounds,
         divides=divides,
         entries=entries,
         rows=rows,
@@ -101,7 +109,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         fit_files=fit_files,
     )
     keys = keys_for(plan, program, given, scheme, toolchain, code)
-    return Prepared(replace(plan, keys=keys), bound.values, scheme)
+    return Prepared(replace(plan, keys=keys), scored.data, scheme)
 
 
 def _incomplete_rows(

@@ -93,12 +93,15 @@ def estimate(
 ) -> CvEstimate:
     """`ladders` holds the weights along each refitted path; units `by_psis` use none.
 
+    Any other unit is scored elsewhere, and left at zero.
+
     A draw of the full posterior counts as `full_share` of a draw in each bridge. Without
     `bridged`, only the folds' own draws are used.
     """
     scheme, units = samples.scheme, samples.scheme.units
     result, influence = CvEstimate(np.zeros(len(units)), np.zeros(len(units))), _Influence(samples)
-    uses = Counter(p for u, unit in enumerate(units) if u not in by_psis for p in unit.paths)
+    laddered = {u for u, unit in enumerate(units) if unit.paths[0] in ladders} - set(by_psis)
+    uses = Counter(p for u in laddered for p in units[u].paths)
     for index, ladder in ladders.items():
         path, result.links[index] = scheme.paths[index], []
         posteriors = {weight: scheme.posterior(path, weight) for weight in ladder}
@@ -126,14 +129,14 @@ def estimate(
         result.elpd[u], squares[u] = score.elpd, {FULL: score.squares}
         result.unsmoothed |= score.unsmoothed
         influence.total[FULL] = influence.total.get(FULL, 0) + score.influence
-    result.variance = _variances(samples, influence.total)
+    result.variance = variances(samples, influence.total)
     # A unit's draws are taken to be as autocorrelated as the total's.
     inflation = {s: result.variance[s] / max(x @ x, 1e-300) for s, x in influence.total.items()}
-    for u, unit in enumerate(units):
-        if u not in by_psis:
-            result.elpd[u] = sum(link.log_ratio for p in unit.paths for link in result.links[p])
-            squares[u] = influence.squares(unit.paths)
-        result.mcse[u] = np.sqrt(sum(inflation.get(s, 0) * x for s, x in squares[u].items()))
+    for u in laddered:
+        result.elpd[u] = sum(link.log_ratio for p in units[u].paths for link in result.links[p])
+        squares[u] = influence.squares(units[u].paths)
+    for u, own in squares.items():
+        result.mcse[u] = np.sqrt(sum(inflation.get(s, 0) * x for s, x in own.items()))
     return result
 
 
@@ -146,7 +149,7 @@ def _by_psis(
         yield u, importance_score(samples.log_lik(FULL, units[u].scored), raw, smoothed, controls)
 
 
-def _variances(
+def variances(
     samples: Samples, influence: Mapping[Posterior, np.ndarray]
 ) -> dict[Posterior, float]:
     """The variance of each series' sum, run by run."""

@@ -62,9 +62,15 @@ class _Drawn:
 
 
 def predict(
-    model: FittedModel, samples: Samples, links: Mapping[int, list[Link]]
+    model: FittedModel,
+    samples: Samples,
+    links: Mapping[int, list[Link]],
+    moved: Mapping[int, np.ndarray],
 ) -> ValuePredictions | None:
-    """`links` are those of the paths that were refitted; PSIS serves the others."""
+    """`links` are those of the paths that were refitted; PSIS serves the others.
+
+    `moved` holds the replicates, as (values, draws), of the paths whose fold moves a bound.
+    """
     roles, replicates, paths = model.plan.roles, model.replicates, model.scheme.paths
     if not (replicates and roles.predictive):
         return None
@@ -82,6 +88,8 @@ def predict(
     for index, path in enumerate(paths):
         at, full = drawn.values(path.scored), drawn.of(FULL, path.scored)[1]
         cv = drawn.refitted(path, links[index][-1]) if index in links else (full, next(by_psis)[1])
+        if index in moved and index not in links:
+            cv = moved[index], np.zeros(moved[index].shape[1])
         for columns, (draws, log_weights) in ((in_sample, (full, None)), (held_out, cv)):
             if draws.size:
                 found = summarise(draws, observed[at], uniform[at], log_weights)

@@ -18,8 +18,8 @@ from heldout.refit.runs import Effort, Refitter, Request, Run
 from heldout.refit.samples import Samples
 
 COLD_CHECKS = 5  # folds; each costs a warm-up, as much as dozens of warm refits
-_MIN_OVERLAP = 0.3  # below it, a posterior in between is cheaper than more draws
-_MIN_SHARED_DRAWS = 10  # with fewer, a bridge's own error estimate cannot be believed
+MIN_OVERLAP = 0.3  # below it, a posterior in between is cheaper than more draws
+MIN_SHARED_DRAWS = 10  # with fewer, a bridge's own error estimate cannot be believed
 _MIN_FULL_SHARE = 0.025  # so that the full fit's draws still anchor every bridge
 _MAX_COHERENCE = 2  # of the full posterior's errors, before its draws are given less weight
 _MIN_SHARE_CHANGE = 1.5  # a smaller change of that weight is not worth estimating again
@@ -40,6 +40,7 @@ class Refinement:
         bridged: bool,
         partial: bool,
         threads: int,
+        by_psis: Collection[int] = (),
     ) -> None:
         """Without `bridged`, log_lik is not the ratio of two posteriors, and only folds are run.
 
@@ -48,7 +49,7 @@ class Refinement:
         self.partial = partial
         self.refitter, self.samples, self.scheme = refitter, samples, refitter.scheme
         self.refitted, self.bridged, self.threads = sorted(refitted), bridged, threads
-        self.by_psis = set(range(len(self.scheme.units))) - set(refitted)
+        self.by_psis = set(by_psis)
         self.ladders = {p: [0.0, 1.0] for u in self.refitted for p in self.scheme.units[u].paths}
         self.latest: dict[Posterior, Request] = {}
         self.health: dict[Posterior, list[Health]] = {}
@@ -123,7 +124,11 @@ class Refinement:
             ranked = self.refitted[:1] + ranked
         posteriors = list(dict.fromkeys(Posterior(self.scheme.units[u].out) for u in ranked))
         pending = [posterior for posterior in posteriors if posterior not in self.failed]
-        pending = pending if len(pending) <= 2 * COLD_CHECKS else pending[:COLD_CHECKS]
+        self.compare_with_cold(
+            pending if len(pending) <= 2 * COLD_CHECKS else pending[:COLD_CHECKS]
+        )
+
+    def compare_with_cold(self, pending: list[Posterior]) -> None:
         for effort in (Effort.COLD, Effort.COLD_ADAPTED):
             runs = self._obtain([Request(posterior, effort, bare=True) for posterior in pending])
             if effort == Effort.COLD:  # a run that could not start has shown nothing either way
@@ -144,9 +149,9 @@ class Refinement:
             if not self.bridged or self.is_broken(index):
                 continue
             for link in links:
-                if link.one_sided and link.overlap < _MIN_OVERLAP:
+                if link.one_sided and link.overlap < MIN_OVERLAP:
                     wanted.append(self.scheme.posterior(path, 0))
-                elif link.overlap < _MIN_OVERLAP and self.partial and len(ladder) < _MAX_RUNGS:
+                elif link.overlap < MIN_OVERLAP and self.partial and len(ladder) < _MAX_RUNGS:
                     low, high = (
                         self.samples.log_lik(self.scheme.posterior(path, w), path.scored)
                         for w in link.weights
@@ -231,7 +236,7 @@ class Refinement:
     def is_sound(self, unit: int, current: CvEstimate) -> bool:
         paths = self.scheme.units[unit].paths
         links: list[Link] = [link for index in paths for link in current.links[index]]
-        meet = all(link.shared_draws >= _MIN_SHARED_DRAWS for link in links)
+        meet = all(link.shared_draws >= MIN_SHARED_DRAWS for link in links)
         return meet and not any(map(self.is_broken, paths))
 
     def health_of(self, unit: int) -> list[Health]:

@@ -17,7 +17,7 @@ from heldout.core.sealed import Damaged, read_sealed, write_sealed
 from heldout.store.runs import SAMPLER_COLUMNS, pack_run, pack_values
 
 METRIC_FILE = "metric.json"
-_FIRST_POSITION = 7  # in a diagnostic file, after all the sampler's columns
+_FIRST_POSITION = 7  # in an output or a diagnostic file, after all the sampler's columns
 _KEPT = tuple(SAMPLER_COLUMNS.values())
 # Stan's words when the posterior, not the machine, is at fault.
 _NO_START = b"Initialization failed"
@@ -36,11 +36,13 @@ class RunOrder:
         draws: int,
         outputs: int,
         starts: list[int],
+        parameters: int = 0,
     ) -> None:
         self.name, self.arguments, self.chains, self.draws = name, arguments, chains, draws
         self.fold_data = fold_data  # members of a JSON object, as the shared data are
         self.outputs = outputs  # how many generated columns there are
         self.starts = starts  # each chain's place among the shared starts; none for a cold run
+        self.parameters = parameters  # how many of their columns to keep, before the generated ones
 
 
 class Runner:
@@ -83,7 +85,8 @@ class Runner:
             else:
                 draws = [row for file in chains for row in self._read(f"{scratch}/{file}", order)]
         started = 0 if _NO_START in console else order.chains
-        write_sealed(result, pack_run(started, order.outputs, self.gradients, draws))
+        outputs = order.parameters + order.outputs
+        write_sealed(result, pack_run(started, outputs, self.gradients, draws))
 
     def _write_inputs(self, order: RunOrder, scratch: str) -> list[str]:
         inits = {f"init{chain}.json": self.starts[i] for chain, i in enumerate(order.starts)}
@@ -94,7 +97,8 @@ class Runner:
         return ["data", "file=data.json"] + ["init=" + ",".join(inits)] * bool(inits)
 
     def _read(self, chain: str, order: RunOrder) -> list[bytes]:
-        parts = [_rows(chain, order.draws, _KEPT, order.outputs)]
+        leading = (*_KEPT, *range(_FIRST_POSITION, _FIRST_POSITION + order.parameters))
+        parts = [_rows(chain, order.draws, leading, order.outputs)]
         if self.gradients:
             positions = range(_FIRST_POSITION, _FIRST_POSITION + self.gradients)
             parts.append(_rows(f"{chain}.csv", order.draws, positions, self.gradients))

@@ -79,6 +79,7 @@ class Run:
     # On the unconstrained scale, if they were kept.
     gradients: np.ndarray | None = None  # of the log density
     positions: np.ndarray | None = None
+    parameters: np.ndarray | None = None  # on their own scale
 
     def column(self, name: str) -> np.ndarray:
         return self.values[..., list(SAMPLER_COLUMNS).index(name)]
@@ -160,7 +161,7 @@ class Refitter:
         warm = request.effort < Effort.COLD
         starts = self.warm.choose_starts(posterior, size.chains, stream + self.seed) if warm else []
         return RunOrder(
-            name=str(request),
+            name=self.name(request),
             fold_data=json_members(data),
             arguments=arguments.split(),
             chains=size.chains,
@@ -187,8 +188,11 @@ class Refitter:
             f"sample {lengths} adapt {adapt} algorithm=hmc engine=nuts max_depth={depth} {metric}"
         )
 
+    def name(self, request: Request) -> str:
+        return str(request)
+
     def path(self, request: Request) -> str:
-        return os.path.join(self.runner.store, str(request))
+        return os.path.join(self.runner.store, self.name(request))
 
     def unfinished(self, requests: Iterable[Request]) -> list[RunOrder]:
         return [self.order(r) for r in requests if not keep_if_whole(self.path(r))]

@@ -30,7 +30,9 @@ def run(job: Job) -> None:
         WarmStart, plan.keys.audit, lambda: tune(model, executable, store), lambda _: tuned
     )
     refitter = refitter_for(model, warm, executable, store)
-    requests = refitter.first_requests(files.estimates.to_refit(cv.refit))
+    # The folds that move a bound have data of their own, and `refine` runs them.
+    units = [u for u in files.estimates.to_refit(cv.refit) if u not in model.moved_units]
+    requests = refitter.first_requests(units)
     orders = refitter.unfinished(requests)
     seconds = seconds_a_fold(costs.seconds_per_iteration, len(model.scheme.folds))
     size = folds_per_job(cv.folds_per_job, len(requests), seconds if job.argument else None)
