@@ -1,0 +1,201 @@
+"""What is taken from a model block, what is asked, and what is refused."""
+
+import re
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from corpus_cases import TABLE
+from heldout.core.errors import HeldoutError
+
+FIT = "y ~ normal(a + b * x, sigma);"
+FUTURE = {"scheme": "future", "min_train": 10}
+
+
+def program(model=FIT, data="", derived="", parameters="", transformed="", generated=""):
+    """Each statement of `model` is on its own line, the first on line 10."""
+    statements = model.replace("; ", ";\n")
+    return f"""// A comment, so that lines differ from those of the formatted program.
+
+    data {{ int N; vector[N] x; vector[N] y; {data} }}
+    transformed data {{ {derived} }}
+    parameters {{ real a; real b; real<lower=0> sigma; {parameters} }}
+    transformed parameters {{ {transformed} }}
+    model {{
+    a ~ normal(0, 5);
+
+    {statements} }}
+    generated quantities {{ {generated} }}"""
+
+
+def taken(prepared):
+    return {(term.line, term.taken_as) for term in prepared.plan.account.terms}
+
+
+TWO = program(f"{FIT} y2 ~ normal(b, 1);", data="vector[N] y2;")
+MEDIATED = program(f"{FIT} y2 ~ normal(b * y, 1);", data="vector[N] y2;")
+ENTRY = program(f"{FIT} target += -normal_lccdf(x | a, sigma);")
+LAGGED = program("y[2 : N] ~ normal(a + b * y[1 : N - 1], sigma);")
+WEIGHTED = program(
+    "for (n in 1 : N) target += weight[n] * normal_lpdf(y[n] | a, sigma);", data="vector[N] weight;"
+)
+DIFFERENCE = program("d ~ normal(a, sigma);", data="vector[N] y2;", derived="vector[N] d = y - y2;")
+SIGNED = program("d ~ normal(a, sigma);", derived="vector[N] d = y .* abs(y);")
+PROCESS = program("y ~ multi_normal(a + b * x, add_diag(rep_matrix(1, N, N), sigma));")
+SUBJECTS = program(
+    "for (s in 1 : S) { vector[2] both = rep_vector(log(0.5), 2);"
+    "for (n in 1 : N) if (subject[n] == s) {"
+    "both[1] += normal_lpdf(y[n] | a, sigma);both[2] += normal_lpdf(y[n] | b, sigma);}"
+    "target += log_sum_exp(both);}",
+    data="int S; array[N] int<lower=1, upper=S> subject;",
+)
+# The program, its keys, the refusal, and the keys that its advice gives.
+ADVISED = {
+    "two responses": (TWO, {}, r"(?s)y: line 10.*y2: line 11.*\[y, y2\]", {"response": "y"}),
+    "mediator": (MEDIATED, {"response": "y"}, r"line 11.*\[y, y2\]", {"response": ["y", "y2"]}),
+    "prior or entry": (
+        ENTRY,
+        {},
+        r"line 11, `target \+= -normal_lccdf.*`prior_lines: \[11\]`.*`likelihood_lines: \[11\]`",
+        {"likelihood_lines": 11},
+    ),
+    "moved line": (ENTRY, {"prior_lines": 12}, "line 12 starts no.*are 11", {"prior_lines": 11}),
+    "lag": (LAGGED, {}, "line 10.*scheme: future", {"cv": FUTURE}),
+    "weights": (WEIGHTED, {}, "`weights: weight`", {"weights": "weight"}),
+    "no slope": (SIGNED, {}, "line 10.*`response: d`", {"response": "d"}),
+    "conditionals": (PROCESS, {"cv": {"scheme": "kfold"}}, "line 10.*scheme: loo", {}),
+    "latent class": (SUBJECTS, {}, "line 10.*does not split.*`units: ", {"units": "subject"}),
+    "missing name": (program(), {"log_lik": "ll"}, "saves no `ll`.*Without the key", {}),
+}
+
+
+@pytest.mark.parametrize(("text", "keys", "message", "advised"), ADVISED.values(), ids=ADVISED)
+def test_the_advice_of_a_refusal_leads_somewhere(bench, text, keys, message, advised):
+    with pytest.raises(HeldoutError, match=message):
+        bench.prepare(text, TABLE, **keys)
+    assert any(
+        as_.startswith("likelihood") for _, as_ in taken(bench.prepare(text, TABLE, **advised))
+    )
+
+
+REFUSED = {
+    "forward algorithm": (
+        program(
+            "vector[2] f = rep_vector(0, 2); for (n in 1 : N) f = log_sum_exp(f) + "
+            "[normal_lpdf(y[n] | a, 1), normal_lpdf(y[n] | b, 1)]'; target += log_sum_exp(f);"
+        ),
+        r"line 12, `target \+= log_sum_exp\(f\);`, .*does not split into points. Save a `log_lik`",
+    ),
+    "sufficient statistic": (
+        program("mean(y) ~ normal(a, sigma / sqrt(N));"),
+        "line 10.*sufficient statistics",
+    ),
+    "one number": (program("m ~ normal(a, 1);", data="real m;"), "line 10.*single number `m`"),
+    "no data": (program(""), "gives no data a distribution"),
+    "prior on a value": (program(f"{FIT} b ~ normal(y[1], 1);"), "line 11.*prior that reads"),
+    "tempered": (program("target += 0.5 * normal_lpdf(y | a, sigma);"), "line 10.*multiplies"),
+    "prior only": (program(f"if (m) {FIT}", data="int m;"), r"only `if \(m\)`, which is false"),
+    "latent prior in the row's loop": (
+        program(
+            "for (n in 1 : N) { y[n] ~ normal(z[n], 1); target += -square(z[n]); }",
+            parameters="vector[N] z;",
+        ),
+        r"`prior_lines: \[11\]`",
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "message"), REFUSED.values(), ids=REFUSED)
+def test_refusal(bench, text, message):
+    with pytest.raises(HeldoutError, match=message):
+        bench.prepare(text, TABLE, inputs={"m": 0} if " m;" in text else {})
+
+
+def test_each_statement_is_explained(bench):
+    prepared = bench.prepare(TWO, TABLE, response="y")
+    assert taken(prepared) == {
+        (8, "prior"),
+        (10, "likelihood of y"),
+        (11, "density of y2, which stays in every fit"),
+    }
+
+
+def test_a_settled_term_takes_the_role_that_it_is_given(bench):
+    assert (11, "prior") in taken(bench.prepare(ENTRY, TABLE, prior_lines=[11]))
+    assert (11, "likelihood of y") in taken(bench.prepare(ENTRY, TABLE, likelihood_lines=[11]))
+
+
+OWN = "vector[N] log_lik; for (n in 1 : N) log_lik[n] = normal_lpdf(y[n] | a + b * x[n], sigma);"
+
+
+def test_an_own_log_lik_is_used_unless_the_config_says_model(bench):
+    own = bench.prepare(program(generated=OWN), TABLE)
+    assert own.plan.account is None and own.plan.roles.predictive is None
+    derived = bench.prepare(program(generated=OWN), TABLE, log_lik="model")
+    assert (derived.plan.roles.log_lik, derived.plan.roles.predictive) == ("model_log_lik", "y_rep")
+    assert derived.plan.keys.fit == own.plan.keys.fit
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        program(f"{OWN} target += log_lik;"),
+        program("target += log_lik;", transformed="real log_lik = normal_lpdf(y | a, sigma);"),
+    ],
+    ids=["local", "one number"],
+)
+def test_a_log_lik_that_is_not_saved_by_point_is_derived(bench, text):
+    assert bench.prepare(text, TABLE).plan.entries == len(TABLE["y"])
+
+
+def test_an_own_y_rep_is_used_only_on_the_scale_of_the_response(bench):
+    drawn = "array[N] real y_rep = normal_rng(a + b * x, sigma);"
+    assert bench.prepare(program(generated=drawn), TABLE).plan.roles.predictive == "y_rep"
+    logged = program(FIT.replace("y", "log(y)"), generated=drawn)
+    roles = bench.prepare(logged, TABLE, inputs={"y": "positive"}).plan.roles
+    assert roles.predictive == "model_y_rep"
+
+
+def test_a_built_response_is_worked_out(bench):
+    looped = DIFFERENCE.replace("d = y - y2;", "d; for (n in 1 : N) d[n] = y[n] - y2[n];")
+    for text in (DIFFERENCE, looped):
+        prepared = bench.prepare(text, TABLE)
+        assert prepared.plan.roles.response == ["d"]
+        np.testing.assert_array_equal(prepared.data["d"], TABLE["y"] - TABLE["y2"])
+
+
+def test_a_built_response_may_not_stay_in_the_fit_through_its_sources(bench):
+    text = DIFFERENCE.replace("normal(a, sigma)", "normal(a * y + b * y2, sigma)")
+    with pytest.raises(HeldoutError, match="`d` is built from `y, y2`, which the model reads"):
+        bench.prepare(text, TABLE, response="d")
+
+
+def test_the_columns_of_a_row_are_scored_together(bench):
+    text = program("to_vector(Y) ~ normal(a, sigma);", data="int K; matrix[N, K] Y;")
+    assert bench.prepare(text, TABLE, inputs={"Y": ["y", "y2"]}).plan.entries == len(TABLE["y"])
+
+
+@pytest.mark.parametrize("text", [program(generated="real c = a + b;"), PROCESS, DIFFERENCE])
+def test_the_shown_block_can_be_pasted(bench, text):
+    derived = bench.prepare(text, TABLE)
+    pasted = re.sub(r"generated quantities.*", "", text) + derived.plan.account.stan
+    own = bench.prepare(pasted, TABLE, response=derived.plan.roles.response)
+    assert own.plan.account is None and own.plan.roles == derived.plan.roles
+
+
+def test_a_unit_has_one_entry(bench):
+    model = bench.sample(bench.prepare(SUBJECTS, TABLE, units="subject"))
+    a, b, sigma = (model.draws[name][0, 0, 0] for name in ("a", "b", "sigma"))
+    by_subject = TABLE["y"].reshape(5, -1)
+    both = [stats.norm(centre, sigma).logpdf(by_subject).sum(axis=1) for centre in (a, b)]
+    np.testing.assert_allclose(model.draws["log_lik"][:, 0, 0], np.logaddexp(*both) - np.log(2))
+
+
+def test_a_term_that_went_astray_is_found_by_the_sum(bench):
+    """The normaliser is free of the response, so no change of the response shows its loss."""
+    prepared = bench.prepare(ENTRY, TABLE, likelihood_lines=[11])
+    fold, lost = re.subn(r"log_lik\[\w+\] \+= - normal_lccdf.*;", "", prepared.plan.fold_program)
+    assert lost
+    with pytest.raises(HeldoutError, match="do not add up to its target"):
+        bench.audit(bench.sample(prepared, fold))
