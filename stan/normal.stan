@@ -16,12 +16,3 @@ model {
   sigma ~ exponential(0.2);
   y ~ normal(alpha + X * beta, sigma);
 }
-generated quantities {
-  vector[N] log_lik;
-  vector[N] y_rep;
-  for (n in 1 : N) {
-    real mu = alpha + X[n] * beta;
-    log_lik[n] = normal_lpdf(y[n] | mu, sigma);
-    y_rep[n] = normal_rng(mu, sigma);
-  }
-}

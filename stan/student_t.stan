@@ -17,12 +17,3 @@ model {
   sigma ~ exponential(0.2);
   y ~ student_t(nu, alpha + X * beta, sigma);
 }
-generated quantities {
-  vector[N] log_lik;
-  vector[N] y_rep;
-  for (n in 1 : N) {
-    real mu = alpha + X[n] * beta;
-    log_lik[n] = student_t_lpdf(y[n] | nu, mu, sigma);
-    y_rep[n] = student_t_rng(nu, mu, sigma);
-  }
-}

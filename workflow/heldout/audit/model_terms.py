@@ -7,12 +7,12 @@ import numpy as np
 
 from heldout.core.errors import HeldoutError, listing
 from heldout.language.likelihood import DerivationSettings, Likelihood, Role, Term
-from heldout.language.likelihood.account import shortened
+from heldout.language.likelihood.account import excerpt
 from heldout.language.values import stan_value
 
 
 def quoted(line: int, text: str) -> str:
-    return f"line {line}, `{shortened(text)}`,"
+    return f"line {line}, `{excerpt(text)}`,"
 
 
 def check_terms(

@@ -4,7 +4,7 @@ from argparse import Namespace
 from heldout.audit.together import check_together
 from heldout.cli.project import prepare_all, project_of
 from heldout.design.plan import Plan
-from heldout.language.likelihood.account import by_role, shortened
+from heldout.language.likelihood.account import by_role, excerpt
 from heldout.pipeline.ownership import check_ownership
 from heldout.pipeline.prepare import Prepared
 from heldout.refit.jobs import duration, folds_per_job, seconds_a_fold
@@ -37,7 +37,7 @@ def _source(plan: Plan) -> list[str]:
     lines = ["The likelihood is taken from the model block."]
     for taken_as, terms in by_role(plan.account.terms).items():
         lines.append(f"{taken_as[0].upper()}{taken_as[1:]}:")
-        lines += [f"  line {term.line}: {shortened(term.text)}" for term in terms]
+        lines += [f"  line {term.line}: {excerpt(term.text)}" for term in terms]
     return lines + plan.account.notes
 
 

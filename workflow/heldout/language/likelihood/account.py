@@ -25,7 +25,7 @@ class Account:
     censors: bool  # some responses are only limits, which replicates cannot be set against
 
 
-def shortened(statement: str) -> str:
+def excerpt(statement: str) -> str:
     fits = len(statement) <= _LONGEST_QUOTE
     return statement if fits else f"{statement[: _LONGEST_QUOTE - 4]} ..."
 
