@@ -3,7 +3,8 @@ from argparse import Namespace
 
 from heldout.audit.together import check_together
 from heldout.cli.project import prepare_all, project_of
-from heldout.design.plan import Plan
+from heldout.core.errors import listing
+from heldout.design.plan import Plan, old_syntax_notice
 from heldout.language.likelihood.account import by_role, excerpt
 from heldout.pipeline.ownership import check_ownership
 from heldout.pipeline.prepare import Prepared
@@ -21,9 +22,13 @@ def main(arguments: Namespace) -> int:
         print(f"Task: {models[0].scheme.task(plan.request.model.units).description}.")
         if plan.dropped_rows:
             print(f"{len(plan.dropped_rows)} rows with missing values are dropped for every model.")
+        if notice := old_syntax_notice([model.plan for model in models]):
+            print(notice)
         for model in models:
             print(_describe(model, project.paths.store))
             print(*(f"  {line}" for line in _source(model.plan)), sep="\n")
+            if bounded := listing(model.plan.roles.bounded):
+                print(f"  The response bounds {bounded}. Each fold sets that from its own rows.")
             if arguments.show_stan and model.plan.account:
                 print(f"\n{model.plan.account.stan.rstrip()}\n")
     print("The config, programs and data are valid. Each likelihood is audited after its full fit.")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from heldout.config.request import ModelRequest
+from heldout.core.errors import listing
 from heldout.design.bounds import Bounds
 from heldout.language.likelihood.account import Account
 from heldout.language.roles import Roles
@@ -63,6 +64,7 @@ class Plan:
     sources: dict[str, str]  # the sha256 of each file, as it was parsed
     keys: Keys
     user_program: str
+    old_syntax: bool  # the file has syntax that Stan has removed, and `user_program` does not
     scored_program: str  # the user's, with a log_lik from its model block if it saves none
     fold_program: str
     account: Account | None  # of a likelihood that is taken from the model block
@@ -81,3 +83,14 @@ class Plan:
     @property
     def name(self) -> str:
         return self.request.name
+
+
+def old_syntax_notice(plans: Sequence[Plan]) -> str:
+    """One sentence for all the models, or none."""
+    files = dict.fromkeys(plan.request.written.stan for plan in plans if plan.old_syntax)
+    if not files:
+        return ""
+    return (
+        "Syntax that Stan has removed, such as `int y[N];`, was updated in memory for "
+        f"{listing(files)}. No file is changed, and there is nothing to do."
+    )

@@ -89,6 +89,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         sources=sources | {path: file_digest(path) or "" for path in fit_files},
         keys=Keys(),
         user_program=source.text,
+        old_syntax=source.updated,
         scored_program=str(program),
         fold_program=fold,
         account=scored.account,

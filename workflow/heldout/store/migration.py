@@ -13,6 +13,9 @@ import numpy as np
 
 from heldout.cmdstan.draws import Draws
 from heldout.core.sealed import discarded, write_sealed
+from heldout.language.released_faults import released_folds_are_wrong
+from heldout.language.roles import Roles
+from heldout.language.syntax import Program
 from heldout.store.entries import RUN_NAME, Entry, Store, has_fit
 from heldout.store.fits import save_fit
 from heldout.store.runs import SAMPLER_COLUMNS, unpack_run
@@ -38,9 +41,17 @@ def adopt_fit(store: Store, folder: Path) -> bool:
     return has_fit(folder)
 
 
-def adopt_refits(store: Store, released_key: str, folder: Path) -> None:
-    """For a program whose released fold program defines the same posteriors as today's."""
-    for old in store.released(f"refits-{released_key}"):
+def adopt_refits(
+    store: Store, released_key: str, folder: Path, program: Program, roles: Roles
+) -> bool:
+    """False if there are some, but the release drew them from wrong posteriors for this program.
+
+    Those are left for `heldout clean`.
+    """
+    released = store.released(f"refits-{released_key}")
+    if released and released_folds_are_wrong(program, roles):
+        return False
+    for old in released:
         with suppress(FileNotFoundError):
             for name in filter(RUN_NAME.fullmatch, os.listdir(old)):
                 content = (old / name).read_bytes()
@@ -49,6 +60,7 @@ def adopt_refits(store: Store, released_key: str, folder: Path) -> None:
                 elif not (folder / name).exists():
                     write_sealed(folder / name, content)
             _remove(old)
+    return True
 
 
 def _is_sound(content: bytes) -> bool:

@@ -14,16 +14,22 @@ from heldout.refit.warm_start import WarmStart
 from heldout.store.entries import FOLD_PROGRAM
 from heldout.store.migration import adopt_refits
 
+_REDONE = (
+    "an earlier heldout derived a wrong fold program from this one, so its refits are sampled "
+    "again and its elpd may change. `heldout clean` removes the old ones."
+)
 
-def run(job: Job) -> None:
+
+def run(job: Job) -> str:
     files, model, paths = job.model, job.model.fitted, job.model.paths
     plan, store, cv = model.plan, files.refit_folder, model.plan.request.cv
     job.receipt.costs = costs = known_costs(paths)
-    if not keep_if_whole(store / FOLD_PROGRAM):
+    if is_new := not keep_if_whole(store / FOLD_PROGRAM):
         write_sealed(store / FOLD_PROGRAM, plan.fold_program.encode())
-    adopt_refits(job.project.store, digest(plan.keys.posteriors, model.scheme.order), store)
+    released = digest(plan.keys.posteriors, model.scheme.order)
+    adopted = adopt_refits(job.project.store, released, store, model.reading.original, plan.roles)
     if cv.refit == "none":
-        return
+        return ""
     executable = files.executable(plan.fold_program)
     tuned = keep_if_whole(store / str(PILOT))
     warm = files.keep(
@@ -49,3 +55,4 @@ def run(job: Job) -> None:
     job.receipt.digests[executable] = file_digest(executable) or ""
     a_job = seconds * min(size, len(orders))
     job.receipt.costs = replace(costs, jobs=len(batches), seconds_a_job=a_job)
+    return _REDONE if is_new and not adopted else ""
