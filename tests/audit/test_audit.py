@@ -51,7 +51,7 @@ WRONG = [
     (REAL, "truncated in log_lik only", f"is truncated at {ALL}.*the model block is not"),
     (REAL, "truncated elsewhere", f"is truncated at {ALL}.*at another limit"),
     (REAL, "missed late entry", f"misses a truncation at {ALL}"),
-    (REAL, "uniform", "the response bounds `sigma` .seen at points.*`weights: NAME`"),
+    (REAL, "uniform", "the response bounds `sigma` .seen at points.*`lower=max.y.`"),
     (REAL, "pareto", "the response bounds `sigma` .seen at points"),
     (REAL, "shifted lognormal", "the response bounds `sigma` .seen at points"),
     (REAL, "lag", r"\(points 1\) comes back as a lagged predictor.*scheme: future"),

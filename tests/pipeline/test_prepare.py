@@ -25,10 +25,10 @@ def program(functions="", derived="", parameters="real a;", model=FIT, generated
 RANDOM = program(generated=LOG_LIK.replace("a * x[n]", "normal_rng(a, 1)"))
 REFUSED = {
     "syntax": (program(model="y ~ normal(a, 1)"), r"(?s)stanc rejects m\.stan.*line 6"),
-    "declared bound": (program(parameters="real<lower=max(y)> a;"), "the response bounds `a`"),
+    "declared bound": (program(parameters="real<lower=mean(y)> a;"), "the response bounds `a`"),
     "derived bound": (
-        program(derived="real least = min(y);", parameters="real<upper=least> a;"),
-        "the response bounds `a`.*`weights: NAME`",
+        program(derived="real least = y[1];", parameters="real<upper=least> a;"),
+        "the response bounds `a`.*`upper=min.y.`",
     ),
     "moving truncation": (program(model=f"{FIT[:-1]} T[a, ];"), "the response bounds `a`"),
     "random": (RANDOM, "`_rng` call.*`weights: NAME`.*refit: none"),

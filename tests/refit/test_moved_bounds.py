@@ -86,29 +86,35 @@ GIVEN = program(
 
 def test_data_that_hold_each_subjects_extreme_are_recognised(bench):
     data = {"N": 10, "t": TIMES, "S": 2, "subject": SUBJECTS, "least": [0.31, 0.74]}
-    (least,) = bench.prepare(GIVEN, data, as_json=True).plan.bounds.given.values()
+    (least,) = bench.prepare(GIVEN, data, as_json=True, response="t").plan.bounds.given.values()
     assert least.of(np.arange(10.0)[::-1]).tolist() == [5, 0]
-    assert bench.prepare(GIVEN, data | {"least": [0.3, 0.7]}, as_json=True).plan.bounds is None
+    assert (
+        bench.prepare(GIVEN, data | {"least": [0.3, 0.7]}, as_json=True, response="t").plan.bounds
+        is None
+    )
     with pytest.raises(HeldoutError, match=r"`least` repeats values of `t`.*`transformed data`"):
-        bench.prepare(GIVEN, data | {"least": [0.31, 0.90]}, as_json=True)
+        bench.prepare(GIVEN, data | {"least": [0.31, 0.90]}, as_json=True, response="t")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("subjects", "least", "margin"),
-    [(SUBJECTS, [0.31, 0.74], 0.0), (EVERYONE, "min(t) - 0.05", 0.05)],
-    ids=["numbers", "an expression"],
-)
-def test_inputs_may_give_the_bound_and_the_prior_may_scale_with_it(bench, subjects, least, margin):
-    inputs = {"S": int(subjects.max()), "least": least}
-    model = audited(bench, GIVEN, {"t": TIMES, "subject": subjects}, inputs=inputs)
-    exact = exact_scores(model.scheme, subjects, stats.beta(3, 2).logpdf, margin)
+def test_data_may_give_the_bound_and_the_prior_may_scale_with_it(bench):
+    keys = {"inputs": {"least": [0.31, 0.74]}, "response": "t"}
+    model = audited(bench, GIVEN, {"t": TIMES, "subject": SUBJECTS}, **keys)
+    exact = exact_scores(model.scheme, SUBJECTS, stats.beta(3, 2).logpdf)
     assert_exact(scored(bench, model), exact)
 
 
 @pytest.mark.slow
+def test_an_expression_may_give_the_bound(bench):
+    model = "shift ~ uniform(0, top); t - shift ~ lognormal(mu, 0.5);"
+    text = program("real top;", "real<lower=0, upper=top> shift;", model)
+    model = audited(bench, text, {"t": TIMES}, inputs={"top": "min(t) - 0.05"})
+    assert_exact(scored(bench, model), exact_scores(model.scheme, margin=0.05))
+
+
+@pytest.mark.slow
 def test_both_ends_may_be_bounds(bench):
-    """With flat priors on a uniform's ends, the evidence of n rows is range^(2 - n) / (n-1)(n-2)."""
+    """With flat priors on the ends, the evidence of n rows is range^(2 - n) / (n-1)(n-2)."""
     text = """
     data { int N; vector[N] t; }
     parameters { real<upper=min(t)> low; real<lower=max(t)> high; }

@@ -1,12 +1,11 @@
 """Find the extremes of the response that bound a parameter, in the program or among its data."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from heldout.audit.scored import ScoredProgram
 from heldout.core.errors import HeldoutError, listing
 from heldout.data.binding import Bound
 from heldout.data.expressions import rowwise_columns
@@ -15,71 +14,68 @@ from heldout.data.table import Table
 from heldout.design.bounds import Bounds, GivenExtreme
 from heldout.language import syntax as s
 from heldout.language.extremes import bounded_by, separate_extremes
+from heldout.language.roles import Roles
 
 _ROUNDING = 1e-9  # relative, between a response and the same number written elsewhere
 
 
-def separate_bounds(
-    scored: ScoredProgram, bound: Bound, table: Table
-) -> tuple[ScoredProgram, Bounds | None]:
-    """The program with bounds that a fold can move. One with `weights` moves its own."""
-    program, roles, data = scored.program, scored.roles, scored.data
-    if roles.weights:
-        return scored, None
+@dataclass(frozen=True)
+class ExtremeInput:
+    """An input such as `min(t) - 0.01`."""
 
-    def bounds_a_parameter(name: str) -> bool:
-        return bool(bounded_by(program, set(roles.response), {name}))
+    expression: str
+    of: set[str]  # the data variables that are made from the columns whose extreme it takes
 
-    sources = {
-        name: variables
-        for name in s.declarations(program.data).keys() - set(roles.response)
-        if (variables := _extremes_taken(name, roles.response, bound, table))
-        and bounds_a_parameter(name)
+
+def extreme_inputs(bound: Bound, table: Table) -> dict[str, ExtremeInput]:
+    made_from = {
+        name: set().union(*(rowwise_columns(text, table) for text in texts))
+        for name, texts in bound.expressions.items()
     }
-    given = {}
+    found = {}
+    for name, texts in bound.expressions.items():
+        if len(texts) == 1 and not made_from[name]:
+            calls = (x for x in parse(texts[0], table).walk() if x.function in ("min", "max"))
+            columns = set().union(*(call.columns() for call in calls))
+            found[name] = ExtremeInput(texts[0], {x for x in made_from if made_from[x] & columns})
+    return found
+
+
+def separate_bounds(
+    program: s.Program, roles: Roles, data: Mapping[str, Any], inputs: Mapping[str, ExtremeInput]
+) -> tuple[s.Program, Roles, Bounds | None]:
+    """The program with bounds that a fold can move. One with `weights` moves its own."""
+    if roles.weights:
+        return program, roles, None
+    response, computed, given = set(roles.response), {}, {}
     for name, node in s.declarations(program.data).items():
-        is_real = node.type.base in ("real", "vector", "row_vector", "matrix")
-        if not is_real or name in (*sources, *roles.response):
-            continue
-        values = np.asarray(data[name], float)
-        if _holds_responses(values, roles.response, data) and bounds_a_parameter(name):
-            if found := next(_as_extreme(values, roles.response, data), None):
-                given[name] = found
-            elif _is_declared_bound(name, program) and np.ptp(values):
-                raise HeldoutError(
-                    f"`{name}` repeats values of `{listing(roles.response)}` and bounds a "
-                    "parameter, so a held-out value would still limit its own refit. Compute "
-                    f"`{name}` in `transformed data` with `min` or `max`, where each fold can "
-                    "take it from its training rows."
-                )
-    program, extremes = separate_extremes(program, roles.response, {*sources, *given}, roles.prefix)
-    if not extremes:
-        return scored, None
-    read = set(extremes.copies).union(*sources.values(), (g.response for g in given.values()))
-    expressions = {name: bound.expressions[name][0] for name in sorted(sources)}
-    separated = replace(
-        scored,
-        program=program,
-        roles=replace(roles, bounded=extremes.bounded),
-        data=data | {copy: data[name] for name, copy in extremes.copies.items()},
-    )
-    return separated, Bounds(sorted(read), extremes.copies, given, expressions)
-
-
-def _extremes_taken(name: str, response: list[str], bound: Bound, table: Table) -> list[str]:
-    """The response variables of whose columns this input takes `min` or `max`."""
-    texts = bound.expressions.get(name, [])
-    if len(texts) != 1 or rowwise_columns(texts[0], table):
-        return []
-    extremes = [node for node in parse(texts[0], table).walk() if node.function in ("min", "max")]
-    columns = set().union(*(node.columns() for node in extremes))
-    return [
-        variable
-        for variable in response
-        if any(
-            rowwise_columns(text, table) & columns for text in bound.expressions.get(variable, [])
+        is_computed = name in inputs and bool(inputs[name].of & response)
+        is_copied = (
+            name not in response
+            and node.type.base in ("real", "vector", "row_vector", "matrix")
+            and _holds_responses(np.asarray(data[name], float), roles.response, data)
         )
-    ]
+        if not ((is_computed or is_copied) and bounded_by(program, response, {name})):
+            continue
+        if is_computed:
+            computed[name] = inputs[name]
+        elif found := next(_as_extreme(np.asarray(data[name], float), roles.response, data), None):
+            given[name] = found
+        elif _is_declared_bound(name, program) and np.ptp(data[name]):
+            raise HeldoutError(
+                f"`{name}` repeats values of `{listing(roles.response)}` and bounds a parameter, "
+                f"so a held-out value would still limit its own refit. Compute `{name}` in "
+                "`transformed data` with `min` or `max`, where each fold can take it from its "
+                "training rows."
+            )
+    program, extremes = separate_extremes(program, response, {*computed, *given}, roles.prefix)
+    if not extremes:
+        return program, roles, None
+    read = {*extremes.copies, *(extreme.response for extreme in given.values())}
+    read |= response & set().union(*(extreme.of for extreme in computed.values()))
+    expressions = {name: extreme.expression for name, extreme in computed.items()}
+    bounds = Bounds(sorted(read), extremes.copies, given, expressions)
+    return program, replace(roles, bounded=extremes.bounded), bounds
 
 
 def _is_declared_bound(name: str, program: s.Program) -> bool:

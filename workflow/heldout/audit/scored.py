@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from heldout.audit.bounds import ExtremeInput, separate_bounds
 from heldout.audit.model_terms import check_terms
 from heldout.audit.naming import Naming, find_predictive, find_roles, has_own_log_lik
 from heldout.audit.response import built_values, choose_response
+from heldout.design.bounds import Bounds
 from heldout.design.points import row_axis, sorted_labels
 from heldout.language import syntax as s
+from heldout.language.extremes import as_written
 from heldout.language.fold_program import free_prefix, outputs
 from heldout.language.lifting import lifted
 from heldout.language.likelihood import DerivationSettings, Likelihood, Role, derive_likelihood
@@ -26,6 +29,7 @@ class ScoredProgram:
     roles: Roles
     data: dict[str, Any]  # the user's, and what this program reads beside them
     account: Account | None  # None if log_lik is the program's own
+    bounds: Bounds | None = None
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,12 @@ class HoldingOut:
 
 
 def scored_program(
-    program: s.Program, text: str, naming: Naming, held: HoldingOut, data: Mapping[str, Any]
+    program: s.Program,
+    text: str,
+    naming: Naming,
+    held: HoldingOut,
+    data: Mapping[str, Any],
+    inputs: Mapping[str, ExtremeInput] | None = None,
 ) -> ScoredProgram:
     """`text` is the program's, and `data` are its data."""
     derives = not has_own_log_lik(naming, program)
@@ -47,9 +56,11 @@ def scored_program(
     built = built_values(program, naming.response, data)
     with_built, data = lifted(program, built), {**data, **built}
     roles = find_roles(naming, with_built, free_prefix(text))
+    program, roles, bounds = separate_bounds(with_built, roles, data, inputs or {})
+    data |= {copy: data[name] for name, copy in bounds.copies.items()} if bounds else {}
     if not derives:
-        return ScoredProgram(with_built, roles, dict(data), None)
-    return _with_derived(with_built, roles, naming, held, dict(data))
+        return ScoredProgram(program, roles, data, None, bounds)
+    return replace(_with_derived(program, roles, naming, held, data), bounds=bounds)
 
 
 def _unused_name(wanted: str, program: s.Program) -> str:
@@ -111,7 +122,7 @@ def _with_derived(
         remark += f"// With this block in the program, set `log_lik: {roles.log_lik}`.\n"
     stan = f"{remark}{s.Program(generated_quantities=generated)}"
     generated += likelihood.sum_of_other_terms(roles.other_terms)
-    account = explain(likelihood, _notes(likelihood, own), stan)
+    account = explain(likelihood, _notes(likelihood, own), as_written(stan, roles.prefix))
     return ScoredProgram(replace(program, generated_quantities=generated), roles, data, account)
 
 

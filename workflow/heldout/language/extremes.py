@@ -41,7 +41,7 @@ def separate_extremes(
 
     `inputs` are the data that hold an extreme of the response.
     """
-    separator = _Separator(program, set(response), f"{prefix}bounding_")
+    separator = _Separator(program, set(response), _twin_prefix(prefix))
     separated = separator.separated()
     copies = {name: separator.twin(name) for name in response}
     copies = {name: copy for name, copy in copies.items() if copy in s.declarations(separated.data)}
@@ -49,6 +49,15 @@ def separate_extremes(
     if not bounded or calls_rng(*separator.copied):
         return program, None
     return separated, Extremes(bounded, copies)
+
+
+def _twin_prefix(prefix: str) -> str:
+    return f"{prefix}bounding_"
+
+
+def as_written(text: str, prefix: str) -> str:
+    """Code from a separated program, with the user's own names."""
+    return text.replace(_twin_prefix(prefix), "")
 
 
 def _declared_bounds(node: s.Node) -> list[s.Node]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from heldout.audit.bounds import separate_bounds
+from heldout.audit.bounds import extreme_inputs
 from heldout.audit.early import check_order, check_predictors, check_program, summary_inputs
 from heldout.audit.naming import Naming
 from heldout.audit.reading import Reading
@@ -58,10 +58,11 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     naming = replace(naming, response=model.response or [])
     design_columns(model, cv, table)
     held = HoldingOut(cv.scheme, len(table.rows), table.labels(model.units) if model.units else [])
-    scored = scored_program(program, source.text, naming, held, bound.values)
+    scored = scored_program(
+        program, source.text, naming, held, bound.values, extreme_inputs(bound, table)
+    )
     given, bound = bound.values, replace(bound, values=scored.data)
-    scored, bounds = separate_bounds(scored, bound, table)
-    if bounds:  # each fold computes these itself, so they neither leak nor predict
+    if bounds := scored.bounds:  # each fold computes these itself, so they neither leak nor predict
         own = {*bounds.given, *bounds.expressions}
         bound = replace(
             bound, expressions={k: v for k, v in bound.expressions.items() if k not in own}
