@@ -5,7 +5,7 @@ change the copy alone to measure what those leak. A summary is a call such as `s
 alone, or any real number that transformed data computes from the response.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from heldout.language import syntax as s
@@ -20,6 +20,7 @@ class _Freezer:
         self.roles = roles
         self.declared = s.declarations(program.data + program.transformed_data)
         self.local = {n.name for n in s.walk(*program.transformed_data) if isinstance(n, s.Declare)}
+        self.all_data = {*self.declared, *self.local}
         from_response = Dependencies(program.transformed_data).on(roles.response)
         self.derived = from_response & {*self.local, *roles.response}
         self.scalars = {
@@ -30,9 +31,7 @@ class _Freezer:
         self.counters = {node.variable for node in s.walk(program) if isinstance(node, s.For)}
 
     def frozen(self, node: s.Node, names: Collection[str]) -> s.Node:
-        if isinstance(node, s.Name | s.Declare) and node.name in names:
-            node = replace(node, name=self.roles.frozen(node.name))
-        return s.map_children(node, lambda child: self.frozen(child, names))
+        return _renamed(node, {name: self.roles.frozen(name) for name in names})
 
     def is_summary(self, node: s.Node, data: Collection[str]) -> bool:
         if not (isinstance(node, s.Call) and node.function in _SUMMARIES):
@@ -53,14 +52,40 @@ class _Freezer:
             return self.frozen(node, self.derived)
         return s.map_children(node, lambda child: self.live(child, data))
 
-    def twins(self, statement: s.Node) -> s.Body:
-        written = assigned(statement) & self.derived
-        live = self.live(statement, {*self.declared, *self.local})
-        if not written:
-            return (statement,)
-        twin = self.frozen(statement, self.derived)
-        # The live one goes first: in `z = z - mean(z)` it must read the twin as it was.
-        return (twin,) if written <= self.scalars else (live, twin)
+    def twins(self, body: s.Body) -> s.Body:
+        """Transformed data, each statement that reads the response followed by its frozen twin."""
+        found: list[s.Node] = []
+        for node in body:
+            written = set().union(*map(assigned, s.walk(node))) & self.derived
+            if written and self.is_steered(node):
+                found += [self.live_copy(node, written), self.frozen(node, self.derived)]
+            elif isinstance(node, s.Block | s.For | s.While | s.If):
+                bodies = {k: self.twins(v) for k, v in vars(node).items() if isinstance(v, tuple)}
+                found.append(replace(node, **bodies))
+            else:
+                # The live one goes first: in `z = z - mean(z)` it must read the twin as it was.
+                if not written or written - self.scalars:
+                    found.append(self.live(node, self.all_data))
+                if written:
+                    found.append(self.frozen(node, self.derived))
+        return tuple(found)
+
+    def is_steered(self, node: s.Node) -> bool:
+        """As `for (value in y)` and `if (y[n] > top)` are, so that a twin needs its own head."""
+        head = getattr(node, "over", None) or getattr(node, "condition", None)
+        return head is not None and bool(values_read(head) & self.derived)
+
+    def live_copy(self, node: s.Node, written: set[str]) -> s.Node:
+        """Scalars have a frozen twin only, so the copy works on locals in their place."""
+        local = {name: f"{self.roles.prefix}live_{name}" for name in written & self.scalars}
+        copies = (s.Declare(s.Type("real"), local[name], s.Name(name)) for name in sorted(local))
+        return s.Block((*copies, _renamed(self.live(node, self.all_data - written), local)))
+
+
+def _renamed(node: s.Node, names: Mapping[str, str]) -> s.Node:
+    if isinstance(node, s.Name | s.Declare) and node.name in names:
+        node = replace(node, name=names[node.name])
+    return s.map_children(node, lambda child: _renamed(child, names))
 
 
 def freeze_summaries(program: s.Program, roles: Roles) -> s.Program:
@@ -69,16 +94,15 @@ def freeze_summaries(program: s.Program, roles: Roles) -> s.Program:
     It is returned as it is if it holds no summary of the response.
     """
     freezer = _Freezer(program, roles)
-    data_names = {*freezer.declared, *freezer.local}
     later = replace(program, functions=(), data=(), transformed_data=())
     changed = freezer.live(later, freezer.declared)
-    in_data = any(freezer.is_summary(n, data_names) for n in s.walk(*program.transformed_data))
+    in_data = any(
+        freezer.is_summary(node, freezer.all_data) for node in s.walk(*program.transformed_data)
+    )
     if changed == later and not in_data and not freezer.scalars:
         return program
     assert isinstance(changed, s.Program)
-    changed = replace(
-        changed, transformed_data=s.map_statements(program.transformed_data, freezer.twins)
-    )
+    changed = replace(changed, transformed_data=freezer.twins(program.transformed_data))
     changed = s.map_children(changed, lambda node: freezer.frozen(node, freezer.scalars))
     copies = tuple(freezer.frozen(freezer.declared[name], [name]) for name in roles.response)
     return replace(changed, functions=program.functions, data=program.data + copies)
