@@ -1,6 +1,8 @@
 """A data block, a table and `inputs` give Stan's data, or a message naming the variable."""
 
+import hashlib
 import json
+from pathlib import Path
 
 import pytest
 
@@ -153,7 +155,7 @@ def test_matrix_from_a_file(bound, tmp_path, name):
     (tmp_path / name).write_text(MATRIX_FILES[name])
     result = bound("int A; int B; matrix[A, B] W;", {"W": {"file": name}})
     assert result.values == {"A": 2, "B": 2, "W": [[5, 0.5], [2, 3]]}
-    assert result.files == [tmp_path / name]
+    assert list(result.files) == [tmp_path / name]
     assert result.expressions == {}
 
 
@@ -179,6 +181,23 @@ def test_doubtful_matrix_files(bound, tmp_path, content, message):
         bound("int A; int B; matrix[A, B] W;", {"W": {"file": "w.csv"}})
 
 
+def test_digests_are_of_the_bytes_that_were_parsed(tmp_path, monkeypatch):
+    def read_while_saved(path):
+        content = read(path)
+        path.write_text("y\n8\n9\n")
+        return content
+
+    read, saved = Path.read_bytes, b"y\n1\n2\n"
+    for name in ("data.csv", "u.csv"):
+        (tmp_path / name).write_bytes(saved)
+    monkeypatch.setattr(Path, "read_bytes", read_while_saved)
+    table = read_table(tmp_path / "data.csv")
+    inputs = {"u": {"file": "u.csv"}, "v": {"file": "u.csv"}}
+    result = bind(declared(Y + "vector[N] u; vector[N] v;"), inputs, table, tmp_path)
+    assert result.values == {"N": 2, "y": [1, 2], "u": [1, 2], "v": [1, 2]}
+    assert table.sha256 == result.files[tmp_path / "u.csv"] == hashlib.sha256(saved).hexdigest()
+
+
 def test_stan_json(bound):
     data = {"N": 2, "Y": [1, 2], "X": [[1, 2], [3, 4]], "u": 7, "s": [3], "none": [], "extra": 1}
     data["pair"] = {"1": 1, "2": [2.5]}
@@ -202,6 +221,32 @@ def test_stan_json(bound):
         "w": [1, 1],
     }
     assert result.expressions == {"Y": ["Y"], "v": ["Y / N"]}
+
+
+def test_bare_words_of_stan_json(bound, tmp_path):
+    (tmp_path / "u.json").write_text('{"Inf \\" Inf": 1, "u": [Inf, -Inf, Infinity, -NaN, "-inf"]}')
+    values = bound("vector[5] u;", {"u": {"file": "u.json"}}).values
+    assert str(values["u"]) == "[inf, -inf, inf, nan, -inf]"
+
+
+@pytest.mark.parametrize(
+    ("block", "sizes"),
+    [
+        ("int N; matrix[N, 0] X; vector[N] y;", {"N": 2}),
+        ("int N; int K; matrix[N, K] X; vector[N] y;", {"N": 2, "K": 0}),
+        ("int N; int zero; array[N] matrix[3, zero] X; vector[N] y;", {"N": 2}),
+        ("int M; matrix[M, 3] X;", {"M": 0}),
+    ],
+)
+def test_an_empty_list_fills_any_empty_array(bound, block, sizes):
+    values = bound(block, data={"X": [], "y": [1, 2], "zero": 0}).values
+    assert values["X"] == []
+    assert sizes.items() <= values.items()
+
+
+def test_an_empty_list_fills_no_other_array(bound):
+    with pytest.raises(HeldoutError, match="Sizes conflict: X"):
+        bound(Y + "matrix[N, 3] X;", data={"X": [], "y": [1, 2]})
 
 
 @pytest.mark.parametrize(

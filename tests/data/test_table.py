@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import json
 import subprocess
 import sys
 import tempfile
@@ -187,6 +188,20 @@ def test_workbook_with_a_title_and_a_margin(tmp_path):
         read_table(tmp_path / "two.xlsx")
 
 
+def test_a_formula_with_no_stored_value_is_not_a_missing_value(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["x", "y", "gap"], [1, 5, 1], [], [2, "=A4*2", None], [3, 7, 2]):
+        book.active.append(row)
+    book.active["C4"].number_format = "0.00"
+    book.save(tmp_path / "data.xlsx")
+    table = read_table(tmp_path / "data.xlsx")
+    assert_array_equal(table.column("gap"), [1, np.nan, 2])
+    assert not table.missing("y").any()
+    for use in (table.column, table.labels):
+        with pytest.raises(HeldoutError, match=r"formula with no stored value in line 4\. Open"):
+            use("y")
+
+
 def test_parquet(tmp_path):
     frame = pd.DataFrame({"site": pd.Categorical(SITES), "mass": MASSES, "n": [3, 10, 0]})
     frame["id"] = [2**60, 2**60 + 1, 5]
@@ -197,6 +212,16 @@ def test_parquet(tmp_path):
     assert_clean(table)
     assert table.labels("id") == [str(2**60), str(2**60 + 1), "5"]
     assert_array_equal(table.column("ok"), [1, np.nan, 0])
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "json"])
+def test_na_is_a_label_where_the_format_has_nulls(read, suffix):
+    columns = {"region": ["NA", "EU", None], "same": ["NA"] * 3, "typed": ["1.5", "NA", "2"]}
+    content = json.dumps(columns) if suffix == "json" else pd.DataFrame(columns).to_parquet()
+    table = read(content, f"data.{suffix}")
+    assert table.column("region").tolist() == ["NA", "EU", None]
+    assert table.column("same").tolist() == ["NA"] * 3
+    assert_array_equal(table.column("typed"), [1.5, np.nan, 2])
 
 
 def test_stan_json(read):
@@ -238,7 +263,7 @@ def test_row_limit(read, monkeypatch):
 def test_text_tables_need_no_heavy_library(tmp_path):
     (tmp_path / "a.csv").write_text("y\n1\n")
     script = (
-        "import pathlib, sys, heldout.inputs.binding, heldout.inputs.dates, heldout.inputs.table;"
+        "import pathlib, sys, heldout.data.binding, heldout.data.dates, heldout.data.table;"
         "heldout.data.table.read_table(pathlib.Path('a.csv'));"
         "assert not {'pandas', 'openpyxl', 'pyarrow'} & set(sys.modules)"
     )

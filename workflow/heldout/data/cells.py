@@ -3,12 +3,13 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"})
+UNCOMPUTED = "#UNCOMPUTED!"  # stands for a workbook's formula that has no stored value
 # Among labels these could be real values. "none" and "-" are absent: they often mean zero.
 _MISSING_NUMBER = {marker.lower() for marker in MISSING} | {"."}
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf}
@@ -30,12 +31,17 @@ _DECORATED = re.compile(r"[-+<>~≈≤≥$€£(' ]*\d[\d.,]*\)?(?: ?[%$€£*]+
 
 
 @dataclass(frozen=True)
-class Column:
-    """`fault` says why the values cannot be used as they stand; `clash`, why not as labels."""
+class TypedColumn:
+    """`fault` says why the values cannot be used as they stand; `clash`, why not as labels.
+
+    Both are raised on use, so that a fault in an unused column stops nothing. `zero_ended` keeps
+    the spelling of numbers such as 2023.10, whose last zero matters in a date.
+    """
 
     values: np.ndarray
     fault: str = ""
     clash: str = ""
+    zero_ended: Mapping[float, str] = field(default_factory=dict)
 
 
 def number(cell: str, mark: str) -> float | None:
@@ -55,7 +61,7 @@ def is_number(cell: str) -> bool:
 
 def typed_columns(
     cells: Mapping[str, Sequence[str]], places: Sequence[int], unit: str, separator: str = ","
-) -> dict[str, Column]:
+) -> dict[str, TypedColumn]:
     """Type each column. `places` numbers the cells for messages, in `unit`s such as "line"."""
     readings = {name: _Reading(column) for name, column in cells.items()}
     proven = {reading.mark for reading in readings.values() if reading.proves_mark}
@@ -64,6 +70,27 @@ def typed_columns(
     if separator == "," and "." in proven:
         usual = {"."}  # a column of lists such as "1,2" casts no doubt on the others
     return {name: reading.column(usual, places, unit) for name, reading in readings.items()}
+
+
+def stored_column(items: Sequence[object]) -> TypedColumn:
+    """A column of Parquet or JSON. These have real nulls, so among labels NA is a label."""
+    cells = [cell_text(item) for item in items]
+    column = typed_columns({"": cells}, range(1, len(cells) + 1), "row")[""]
+    only_markers = MISSING.issuperset(cells) and not {"", "nan", "NaN"}.issuperset(cells)
+    if column.values.dtype == object or only_markers:
+        return replace(column, values=_labels(cells, missing={""}))
+    return column
+
+
+def cell_text(value: object) -> str:
+    """Python's text for a float gives back the same float, and for a date is ISO 8601."""
+    return "" if value is None else str(value).strip()
+
+
+def _labels(cells: Sequence[str], missing: Collection[str] = MISSING) -> np.ndarray:
+    return np.array(
+        [None if c in missing else unicodedata.normalize("NFC", c) for c in cells], object
+    )
 
 
 class _Reading:
@@ -85,10 +112,17 @@ class _Reading:
     def _numbers(self, mark: str) -> dict[str, float]:
         return {c: value for c in self.distinct if (value := number(c, mark)) is not None}
 
-    def column(self, usual: set[str], places: Sequence[int], unit: str) -> Column:
+    def column(self, usual: set[str], places: Sequence[int], unit: str) -> TypedColumn:
         def at(cell: str) -> str:
             return f"'{cell}' in {unit} {places[self.cells.index(cell)]}"
 
+        if UNCOMPUTED in self.distinct:
+            fault = (
+                f"has a formula with no stored value in {unit} "
+                f"{places[self.cells.index(UNCOMPUTED)]}. Open the file in a spreadsheet program "
+                "and save it, which computes the formulas"
+            )
+            return TypedColumn(_labels(self.cells), fault, fault)
         if not self.numeric:
             stray = self._stray()
             fault = stray and (
@@ -96,26 +130,25 @@ class _Reading:
                 "decimal mark, and leave a missing value empty. If the values are labels, "
                 "use index() of the column"
             )
-            return Column(self._text(), fault)
+            return TypedColumn(_labels(self.cells), fault)
         if doubtful := self._doubtful(usual):
             fault = (
                 f"holds {at(doubtful)}, which could have a decimal mark or a thousands separator. "
                 "Save the table as comma-separated, with decimal points and no thousands separators"
             )
-            return Column(self._text(), fault)
+            return TypedColumn(_labels(self.cells), fault)
         if self._has_long_ids():
-            return Column(self._text())
+            return TypedColumn(_labels(self.cells))
         values = np.array([self.numbers.get(cell, math.nan) for cell in self.cells], dtype=float)
         twins = self._twins()
         clash = (
             f"holds {' and '.join(map(at, twins))}, which are one number but may be two labels. "
             "Spell them alike, or put a letter before each label"
         )
-        return Column(values, clash=clash if twins else "")
-
-    def _text(self) -> np.ndarray:
-        text = [None if c in MISSING else unicodedata.normalize("NFC", c) for c in self.cells]
-        return np.array(text, dtype=object)
+        zero_ended = {
+            v: c for c, v in self.numbers.items() if c[-1] == "0" and self.mark in c[-3:-2]
+        }
+        return TypedColumn(values, "", clash if twins else "", zero_ended)
 
     def _stray(self) -> str:
         """The first cell that is not a number, if at least half of the cells resemble one."""

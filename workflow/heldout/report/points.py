@@ -2,32 +2,34 @@
 
 import pandas as pd
 
-from heldout.report.results import Results
 from heldout.report.text import counted, listing, shortened, significant
+from heldout.report.view import RunView
 
+# These keep a table to a glance. The CSV files hold the rest.
 _MAX_UNITS = 6
 _MAX_COLUMNS = 12
+_MAX_TEXT_WIDTH = 60
 
 
-def advantage(results: Results, rival: str) -> pd.Series:
+def advantage(results: RunView, rival: str) -> pd.Series:
     """The best model's elpd minus a rival's, matched by unit."""
     best = results.scores(results.ranked[0])
     return (best - results.scores(rival).reindex(best.index)).dropna()
 
 
-def refitted(results: Results, model: str) -> pd.DataFrame:
+def refitted(results: RunView, model: str) -> pd.DataFrame:
     """The units with a refit's figure; elsewhere `elpd_exact` is empty or is PSIS itself."""
     table = results.pointwise[model]
     return table[(table["method"] == "refit") & table["elpd_exact"].notna()]
 
 
-def decisive(results: Results) -> pd.Series:
+def decisive(results: RunView) -> pd.Series:
     """The largest pointwise differences between the two best models."""
     lead = advantage(results, results.ranked[1])
     return lead[lead.abs().nlargest(_MAX_UNITS).index]
 
 
-def influential(results: Results) -> pd.DataFrame:
+def influential(results: RunView) -> pd.DataFrame:
     """The units that lose most by being held out, each under the model where it loses most."""
     candidates = []
     for name, table in results.pointwise.items():
@@ -38,12 +40,12 @@ def influential(results: Results) -> pd.DataFrame:
     return worst[~worst.index.duplicated()].head(_MAX_UNITS)
 
 
-def data_values(results: Results, unit: str) -> str:
+def data_values(results: RunView, unit: str) -> str:
     """A unit's data in a line, the outcome first; several rows are given as ranges."""
     rows = results.observations[results.observations["unit"] == unit]
     if rows.empty:
         return ""
-    outcome = results.records[results.models[0]]["outcome"]
+    outcome = results.records[results.models[0]].outcome
     columns = sorted((c for c in rows if c not in ("unit", "row")), key=lambda c: c != outcome)
     parts = [counted(len(rows), "row")] if len(rows) > 1 else []
     parts += [f"{column} = {_span(rows[column])}" for column in columns[:_MAX_COLUMNS]]
@@ -57,7 +59,7 @@ def _span(column: pd.Series) -> str:
     if not values:
         return "missing"
     if column.dtype.kind not in "iuf":
-        return listing((shortened(str(value), 60) for value in values), most=2)
+        return listing((shortened(str(value), _MAX_TEXT_WIDTH) for value in values), limit=2)
     ends = sorted({min(values), max(values)})
     # Whole numbers are often identifiers, which rounding would change.
     return " to ".join(significant(v, 15 if float(v).is_integer() else 6) for v in ends)

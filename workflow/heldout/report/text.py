@@ -2,13 +2,15 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable
+
+from rich.cells import cell_len
 
 from heldout.core import errors
 
 ABSENT = "–"
-_CAUTION = "Treat this with caution: "
+_MAX_LISTED = 6  # a longer list buries its sentence
+_SCIENTIFIC_FROM = 1e7  # more digits than this cannot be taken in at a glance
 
 
 def number(value: float, decimals: int = 1, *, signed: bool = False) -> str:
@@ -22,7 +24,9 @@ def number(value: float, decimals: int = 1, *, signed: bool = False) -> str:
     if math.isinf(value):
         digits = "∞"
     else:
-        digits = f"{abs(value):.{decimals}f}" if abs(value) < 1e7 else f"{abs(value):.2e}"
+        digits = (
+            f"{abs(value):.{decimals}f}" if abs(value) < _SCIENTIFIC_FROM else f"{abs(value):.2e}"
+        )
     if not digits.strip("0."):
         return digits
     return ("−" if value < 0 else "+" if signed else "") + digits
@@ -40,7 +44,7 @@ def probability(value: float) -> str:
 
 def significant(value: float, digits: int = 4, *, zeros: bool = False) -> str:
     """Write a value in the data's own units, whose size is not known beforehand."""
-    if not math.isfinite(value) or 10 ** (digits - 1) <= abs(value) < 1e7:
+    if not math.isfinite(value) or 10 ** (digits - 1) <= abs(value) < _SCIENTIFIC_FROM:
         return number(value, 0)
     return ("−" if value < 0 else "") + format(abs(value), f"{'#' if zeros else ''}.{digits}g")
 
@@ -59,26 +63,16 @@ def counted(count: float, noun: str) -> str:
     return f"{integer(count)} {noun}{'' if count == 1 else 's'}"
 
 
-def listing(items: Iterable[object], most: int = 6) -> str:
+def listing(items: Iterable[object], limit: int = _MAX_LISTED) -> str:
     """Join items as prose.
 
-    >>> listing("abc"), listing(range(9), most=2)
+    >>> listing("abc"), listing(range(9), limit=2)
     ('a, b and c', '0, 1 and 7 more')
     """
     words = [str(item) for item in items]
-    if not 1 < len(words) <= most:
-        return errors.listing(words, most)
+    if not 1 < len(words) <= limit:
+        return errors.listing(words, limit)
     return f"{', '.join(words[:-1])} and {words[-1]}"
-
-
-def split_caution(verdict: str) -> tuple[str, list[str]]:
-    """Part a verdict or the headline into its claim and its reasons for caution."""
-    claim, _, reasons = verdict.partition(f" {_CAUTION}")
-    return claim, reasons.removesuffix(".").split("; ") if reasons else []
-
-
-def caution(reasons: list[str]) -> str:
-    return f"{_CAUTION}{'; '.join(reasons)}." if reasons else ""
 
 
 def capitalised(phrase: str) -> str:
@@ -90,18 +84,10 @@ def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]+", " ", text)
 
 
-def width(text: str) -> int:
-    """Count the columns that text takes; a CJK character takes two."""
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )
-
-
 def shortened(text: str, columns: int) -> str:
     """Cut out the middle, since related names tend to differ at one end."""
     text = one_line(text)
-    if width(text) <= columns:
+    if cell_len(text) <= columns:
         return text
     cuts = (f"{text[:keep]}…{text[-keep:]}" for keep in range(columns // 2, 0, -1))
-    return next(cut for cut in cuts if width(cut) <= columns and len(cut) <= len(text))
+    return next(cut for cut in cuts if cell_len(cut) <= columns and len(cut) <= len(text))
