@@ -115,7 +115,7 @@ def read_chains(paths: Sequence[str], diagnostic_paths: Sequence[str] = ()) -> D
     for chain, path in enumerate(paths):
         names, kept, warmup = _read_chain(path)
         if diagnostic_paths:
-            positions = _read_positions(diagnostic_paths[chain], len(kept))
+            positions = read_positions(diagnostic_paths[chain], len(kept))
             names += [f"{POSITIONS}.{i + 1}" for i in range(positions.shape[1])]
             kept = np.hstack([kept, positions])
         if values is None:
@@ -146,7 +146,7 @@ def _read_finished(path: str) -> tuple[StanCsv, list[str]]:
     return csv, times
 
 
-def _read_positions(path: str, draws: int) -> np.ndarray:
+def read_positions(path: str, draws: int) -> np.ndarray:
     """After the sampler's columns, a diagnostic file has positions, momenta and gradients."""
     csv, _ = _read_finished(path)
     return np.split(csv.values[-draws:, csv.columns.index("energy__") + 1 :], 3, axis=1)[0]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from heldout.cmdstan.draws import StanCsv, read_stan_csv
+from heldout.cmdstan.draws import StanCsv, read_positions, read_stan_csv
 from heldout.language.roles import Roles, control_data, ordering_data
 from heldout.refit.runner import RunError, call, scratch_root
 
@@ -98,6 +98,24 @@ class Evaluator:
             f"jacobian={int(jacobian)}",
         ]
         return self._each_draw(method, {**self.holding([]), **changes})
+
+    def log_prob_at(self, positions: np.ndarray, changes: Mapping[str, Any]) -> np.ndarray:
+        """As `log_prob`, at unconstrained positions and with the Jacobian; NaN if Stan throws."""
+        file = Path(self.scratch, "positions.json")
+        file.write_text("{" + json_members({"params_r": positions}) + "}")
+        csv = self.run(["log_prob", f"unconstrained_params={file.name}", "jacobian=1"], changes)
+        shape = (len(positions), 1 + positions.shape[1])
+        return csv.values if csv and csv.values.shape == shape else np.full(shape, np.nan)
+
+    def sample(self, changes: Mapping[str, Any], start: str, count: int) -> np.ndarray | None:
+        """The unconstrained positions of one short chain, which begins at `start` if it can."""
+        initial, positions = Path(self.scratch, "start.json"), Path(self.scratch, "chain.csv")
+        initial.write_text(start)
+        method = ["sample", f"num_warmup={count}", f"num_samples={count}"]
+        for init in (initial.name, "2"):
+            if self.run(method, changes, f"diagnostic_file={positions.name}", f"init={init}"):
+                return read_positions(str(positions), count)
+        return None
 
     def target(self, changes: Mapping[str, Any]) -> np.ndarray:
         """The target on the constrained scale, with its constants; NaN if Stan throws."""

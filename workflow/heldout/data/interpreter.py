@@ -141,6 +141,8 @@ class Interpreter:
             data = self._finite(*self._numbers(self._visit(node))).data
             if not (data.ndim and data.size):
                 self.fail(f"{function}() needs a column with values.")
+            if limited := node.columns() & self.table.summarised_rows.keys():
+                data = data[self.table.summarised_rows[min(limited)]]
             self.summaries[function, node] = Value(np.asarray(maths.SUMMARIES[function](data)))
         return self.summaries[function, node]
 
