@@ -17,6 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from heldout.config.table_options import TableOptions
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.data.table import read_table
@@ -27,10 +28,10 @@ SITES, MASSES, COUNTS = ["Nîmes", "Lyon", "Nîmes"], [1234.5, -0.25, 7.0], [3.0
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, name="data.csv"):
+    def read(content, name="data.csv", **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path)
+        return read_table(path, TableOptions(**options))
 
     return read
 
@@ -57,6 +58,8 @@ SAVED = {
     "windows-1252 and comment": ("# A note\n" + CLEAN).encode("cp1252"),
     "windows-1252": CLEAN.encode("cp1252"),
     "decomposed accents": CLEAN.replace("î", "i\u0302"),
+    "doubled carriage returns": CLEAN.replace("\n", "\r\r\n"),
+    "padded with NULs": CLEAN.replace("Lyon", "Lyon\0\0"),
     "old mac": CLEAN.replace("\n", "\r"),
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n , ,\n"),
     "title": "Survey of sites, 2020\n\n" + CLEAN,
@@ -104,6 +107,11 @@ def test_saved_forms_give_the_clean_table(read, form):
         ("x,y\na,1\nb,2\nMean,1.5\n", "line 4.*averages"),
         ("x,y\na,1\nb,2\nc,4\n,7\n", "line 5.*totals"),
         ("y\n1\n2\n3\n4\n5\n15\n", "line 7.*totals"),
+        ("x,y\na,10.4\nb,20.4\nTotal,31\n", "line 4.*totals"),
+        ("x,y\na,1\nb,2\nall a,3\nc,4\nall c,4\nTotal,7\n", "line 7.*totals"),
+        ("x,z,y\na,u,1\nb,v,2\nTotal,,1.4\n", "line 4.*totals"),
+        ("x,y\na,1\nb,2\nGrand total,1.4\n", "line 4.*totals"),
+        ("x,y\n1,1\n2,1\n1,1\n1,2\n2,1\n7,6\n", "line 7.*totals"),
         ("x,y\na,1\nb,2\nSource: a survey,\n", "line 4.*note"),
         ("y\n1,5\n2,5\n3,1\n", "decimal comma, or a row name"),
     ],
@@ -123,6 +131,10 @@ def test_doubtful_files_are_refused(read, content, message):
         ("x,y,x\n1,1,2\nabout 2,5,2\n3,7,2\n", [1, 5, 7]),
         ("x,y\ngood,1\npoor,2\naverage,9\n", [1, 2, 9]),
         ("x,y\na,0\nb,1\nc,1\nd,2\n", [0, 1, 1, 2]),
+        ("brand,y\nShell,1.8\nBP,1.82\nEsso,1.79\nTotal,1.81\n", [1.8, 1.82, 1.79, 1.81]),
+        ("place,y\nAisne,5\nOise,8\nSomme,6\nVar,11\n", [5, 8, 6, 11]),
+        ("y\n1\n2\n1\n1\n2\n7\n", [1, 2, 1, 1, 2, 7]),
+        ("id,y\na,1\nb,2\nc,1\nd,1\ne,2\nf,7\n", [1, 2, 1, 1, 2, 7]),
         ("y,2019,2020\n1,2,3\n4,5,6\n", [1, 4]),
         ("y\n1,5\n2\n-0,25\n", [1.5, 2, -0.25]),
         ("My data, 2020\n\ny\n1,5\n7,5\n", [1.5, 7.5]),
@@ -132,11 +144,81 @@ def test_doubtful_files_are_refused(read, content, message):
         ('"y"\n"1",5\n"2",7\n', [5, 7]),
         ('"","y"\n"1",5\n"2",7\n', [5, 7]),
         ("y\n1\n\n3\n\n\n", [1, np.nan, 3]),
+        ('y\n1,5\n""\n', [1.5, np.nan]),
         ('y\n1\nNA\n""\n', [1, np.nan, np.nan]),
     ],
 )
 def test_values(read, content, expected):
     assert_array_equal(read(content).column("y"), expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("x;y\na;1,234\nb;2,500\n", {"decimal": ","}, [1.234, 2.5]),
+        ("x;y\na;1,234\nb;2,500\n", {"decimal": "."}, [1234, 2500]),
+        ("x;y\na;987\nb;1.234\n", {"decimal": ","}, [987, 1234]),
+        ("x;y\na;987\nb;1.234\n", {"decimal": "."}, [987, 1.234]),
+        ("y\n1,5\n2,5\n3,1\n", {"decimal": ","}, [1.5, 2.5, 3.1]),
+        ("y\n1,5\n2,5\n3,1\n", {"decimal": "."}, [5, 5, 1]),
+        ("y x;z\n1 a\n2 b;c;d\n", {"separator": "space"}, [1, 2]),
+        ("x,y\na,b,c\nd\nx,y\n1,2\n", {"header": 4}, [2]),
+        ("Trial two\ny\n1\n2\n", {"header": 2}, [1, 2]),
+        ("Trial of 2020\nx y\n1 2\n3 5\n", {"header": 2}, [2, 5]),
+    ],
+)
+def test_a_refusal_names_the_key_that_settles_it(read, content, options, expected):
+    with pytest.raises(HeldoutError, match=f"`{next(iter(options))}"):
+        read(content).column("y")
+    assert read(content, **options).column("y").tolist() == expected
+
+
+def test_header(read):
+    content = "\n2019,2020\n3,4.5\n"
+    with pytest.raises(HeldoutError, match=r"`header: 2`.*`header: false`"):
+        read(content)
+    assert read(content, header=False).column("V2").tolist() == [2020, 4.5]
+    for header in (2, True):
+        assert read(content, header=header).column("2020").tolist() == [4.5]
+    with pytest.raises(HeldoutError, match="`header` is 1, but that line holds no text"):
+        read(content, header=1)
+
+
+def test_lines_above_a_given_header_are_not_read(read):
+    assert read('"Big" trial; 2020\nx,y\n1,2\n', header=2).column("y").tolist() == [2]
+
+
+def test_no_header_keeps_a_column_that_starts_with_a_gap(read):
+    assert_array_equal(read("1,2,\n3,4,5\n", header=False).column("V3"), [np.nan, 5])
+    assert list(read("1,2,\n3,4,\n", header=False).columns) == ["V1", "V2"]
+
+
+def test_decimal_is_held_against_the_file(read):
+    with pytest.raises(HeldoutError, match=r"'2\.5' in line 3.*decimal mark ','"):
+        read("x;y\na;1\nb;2.5\n", decimal=",").column("y")
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "json"])
+def test_decimal_changes_no_stored_number(read, suffix):
+    columns, file = {"stored": [1.234, 2.0], "typed": ["1,234", "2"]}, io.BytesIO()
+    if suffix == "json":
+        file.write(json.dumps(columns).encode())
+    else:
+        write = pd.DataFrame.to_excel if suffix == "xlsx" else pd.DataFrame.to_parquet
+        write(pd.DataFrame(columns), file)
+    table = read(file.getvalue(), f"data.{suffix}", decimal=",")
+    assert table.column("stored").tolist() == table.column("typed").tolist() == [1.234, 2]
+
+
+def test_footer_says_where_the_data_end(read):
+    content = "x,y\na,1\nb,2\nTotal,3\nMean,1.5\n"
+    with pytest.raises(HeldoutError, match=r"line 4.*`footer: 2`.*`footer: 0`"):
+        read(content)
+    assert read(content, footer=2).column("y").tolist() == [1, 2]
+    assert read(content, footer=0).column("y").tolist() == [1, 2, 3, 1.5]
+    assert read("x,y\na,1\nb,2\n\nA survey\n", footer=1).column("y").tolist() == [1, 2]
+    with pytest.raises(HeldoutError, match="no data rows"):
+        read(content, footer=9)
 
 
 def test_names_resolve_only_when_unique(read):
@@ -184,8 +266,14 @@ def test_workbook_with_a_title_and_a_margin(tmp_path):
     assert table.column("ok").tolist() == [1, 1, 1]
     book.copy_worksheet(data)
     book.save(tmp_path / "two.xlsx")
-    with pytest.raises(HeldoutError, match="same columns"):
+    with pytest.raises(HeldoutError, match=r"same columns\. Set `sheet`"):
         read_table(tmp_path / "two.xlsx")
+    book["Sheet Copy"]["D4"] = 99
+    book.save(tmp_path / "two.xlsx")
+    assert_clean(read_table(tmp_path / "two.xlsx", TableOptions(sheet="Sheet")))
+    assert read_table(tmp_path / "two.xlsx", TableOptions(sheet="sheet copy")).column("n")[0] == 99
+    with pytest.raises(HeldoutError, match=r"no sheet 'Shet'\. Did you mean 'Sheet'"):
+        read_table(tmp_path / "two.xlsx", TableOptions(sheet="Shet"))
 
 
 def test_a_formula_with_no_stored_value_is_not_a_missing_value(tmp_path):

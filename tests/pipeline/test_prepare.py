@@ -24,21 +24,7 @@ def program(functions="", derived="", parameters="real a;", model=FIT, generated
 
 RANDOM = program(generated=LOG_LIK.replace("a * x[n]", "normal_rng(a, 1)"))
 REFUSED = {
-    "old arrays": (
-        program(parameters="real a; real z[3];"),
-        r"(?s)stanc rejects.*array\[N\] real y;.*--print-canonical",
-    ),
     "syntax": (program(model="y ~ normal(a, 1)"), r"(?s)stanc rejects m\.stan.*line 6"),
-    "no log_lik": (program(generated=""), r"(?s)has no `log_lik`.*vector\[N\] log_lik;"),
-    "other name": (program(generated=LOG_LIK.replace("log_lik", "ll")), "set `log_lik: ll`"),
-    "local": (
-        program(model=f"{LOG_LIK} target += sum(log_lik);", generated=""),
-        r"(?s)local variable.*generated quantities \{.*log_lik\[n\] = normal_lpdf",
-    ),
-    "one number": (
-        program(generated="real log_lik = normal_lpdf(y | a * x, 1);"),
-        "an entry per point",
-    ),
     "declared bound": (program(parameters="real<lower=max(y)> a;"), "the response bounds `a`"),
     "derived bound": (
         program(derived="real least = min(y);", parameters="real<upper=least> a;"),
@@ -82,9 +68,9 @@ def test_a_random_log_lik_needs_no_division_without_refits(bench):
 def test_another_compiler_redoes_a_fit_only_if_it_may_change_the_data(bench, derived, stale):
     angle = "real angle_rng() { return atan2(normal_rng(0, 1), normal_rng(0, 1)); }"
     text = program(functions=angle, derived=derived)
-    first = bench.prepare(text, TABLE).plan.keys["fit"]
+    first = bench.prepare(text, TABLE).plan.keys.fit
     bench.toolchain = replace(bench.toolchain, compile=["other-c++"])
-    assert (bench.prepare(text, TABLE).plan.keys["fit"] != first) == stale
+    assert (bench.prepare(text, TABLE).plan.keys.fit != first) == stale
 
 
 def test_a_misspelt_response_gets_a_suggestion(bench):

@@ -1,13 +1,14 @@
 """Walk the tree of an expression over a table's columns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
 
 from heldout.core.errors import HeldoutError, listing
 from heldout.data import maths
-from heldout.data.grammar import COMPARISONS, Node, parse
+from heldout.data.grammar import COMPARISONS, Expression, parse
 from heldout.data.maths import Value
 from heldout.data.names import suggestion
 from heldout.data.table import Table, label
@@ -16,11 +17,17 @@ CODINGS = ("index", "levels", "dummies")
 _FUNCTIONS = (*maths.SMOOTH, *maths.STEPPED, *maths.SUMMARIES, "scale", *CODINGS)
 
 
-def coded(data: np.ndarray, levels: Sequence[Any] | None = None) -> Value:
-    """Number the values from 1, in the order of `levels` or else sorted."""
-    order = tuple(sorted(set(data.tolist())) if levels is None else levels)
+def coded(labels: Value, levels: Sequence[Any] | None = None) -> Value:
+    """Number the labels from 1, in the order of `levels` or else sorted."""
+    items = labels.data.tolist()
+    order = tuple(sorted(set(items)) if levels is None else levels)
     code = {level: float(position) for position, level in enumerate(order, 1)}
-    return Value(np.array([code[item] for item in data.tolist()]), None, order, levels is not None)
+    return replace(labels, data=np.array([code[item] for item in items]), levels=order)
+
+
+def indexed(labels: Value, table: Table) -> Value:
+    table.refuse_alike(labels.column)
+    return labels if labels.levels else coded(labels)
 
 
 class Interpreter:
@@ -30,7 +37,7 @@ class Interpreter:
         self.text, self.table = text, table
         self.tree = parse(text, table)
         self.replaced: dict[str, Value] = {}
-        self.summaries: dict[tuple[str, Node], Value] = {}
+        self.summaries: dict[tuple[str, Expression], Value] = {}
 
     def result(self) -> Value:
         with np.errstate(all="ignore"):
@@ -54,13 +61,13 @@ class Interpreter:
             )
         return value
 
-    def _visit(self, node: Node) -> Value:
+    def _visit(self, node: Expression) -> Value:
         if node.column in self.replaced:
             return self.replaced[node.column]
         if node.column:
             data = self.table.column(node.column)
             self.table.require_complete(node.column)
-            return Value(data if data.dtype == object else data.astype(float))
+            return Value(data if data.dtype == object else data.astype(float), column=node.column)
         if node.function:
             return self._call(node.function, node.arguments)
         if node.constant is not None:
@@ -107,12 +114,14 @@ class Interpreter:
         constant, column = sorted(self._aligned(left, right), key=lambda side: side.data.ndim)
         known = sorted(set(column.data.flat))
         # A misspelt label would otherwise give a predictor that is all zeros.
-        if not constant.data.ndim and (word := constant.data.item()) not in known:
+        word = None if constant.data.ndim else constant.data.item()
+        if word is not None and word not in known:
             self.fail(f"no row holds '{word}'. {suggestion(word, known, 'values')}")
+        self.table.refuse_alike(left.column, right.column, like=word)
         same = left.data == right.data
         return Value(np.asarray(same == (operator == "=="), dtype=float))
 
-    def _call(self, function: str, nodes: Sequence[Node]) -> Value:
+    def _call(self, function: str, nodes: Sequence[Expression]) -> Value:
         if function not in _FUNCTIONS:
             advice = suggestion(function, _FUNCTIONS, "functions")
             self.fail(f"there is no function {function}(). {advice}")
@@ -124,7 +133,10 @@ class Interpreter:
             wanted = " or ".join(map(str, counts))
             self.fail(f"{function}() takes {wanted} argument{'s' * (counts != (1,))}.{hint}")
         if function in CODINGS:
-            return self._index(nodes[0]) if function == "index" else self._dummies(nodes[0])
+            codes = indexed(self._categories(nodes[0]), self.table)
+            if function == "index":
+                return codes
+            return Value((codes.data[:, None] == np.arange(2, len(codes.levels) + 1)) * 1.0)
         if function in maths.SUMMARIES:
             return self._summary(function, nodes[0])
         values = self._numbers(*map(self._visit, nodes))
@@ -136,7 +148,7 @@ class Interpreter:
         value, derivative = maths.SMOOTH[function]
         return maths.apply(value, (derivative,), *values)
 
-    def _summary(self, function: str, node: Node) -> Value:
+    def _summary(self, function: str, node: Expression) -> Value:
         if (function, node) not in self.summaries:
             data = self._finite(*self._numbers(self._visit(node))).data
             if not (data.ndim and data.size):
@@ -146,19 +158,15 @@ class Interpreter:
             self.summaries[function, node] = Value(np.asarray(maths.SUMMARIES[function](data)))
         return self.summaries[function, node]
 
-    def _categories(self, node: Node) -> Value:
+    def _categories(self, node: Expression) -> Value:
         if node.column:
-            return Value(self.table.categories(node.column))
+            return Value(self.table.categories(node.column), column=node.column)
         (value,) = self._aligned(self._visit(node))
         if not value.data.ndim:
             self.fail("a column is needed. Its name takes no quotes, or else backticks.")
         return self._finite(value)
 
-    def _index(self, node: Node) -> Value:
-        value = self._categories(node)
-        return value if value.levels else coded(value.data)
-
-    def _levels(self, nodes: Sequence[Node]) -> Value:
+    def _levels(self, nodes: Sequence[Expression]) -> Value:
         listed = [self._visit(node).data for node in nodes[1:]]
         if not listed or any(level.ndim for level in listed):
             self.fail('list the values in order, as in levels(dose, "low", "high").')
@@ -168,9 +176,6 @@ class Interpreter:
         data = np.array([label(item) for item in self._categories(nodes[0]).data], dtype=object)
         if unlisted := sorted(set(data) - set(levels)):
             where = self.table.where(data == unlisted[0])
-            self.fail(f"'{unlisted[0]}' in {where} is not among the levels. Add or correct it.")
-        return coded(data, levels)
-
-    def _dummies(self, node: Node) -> Value:
-        codes = self._index(node)
-        return Value((codes.data[:, None] == np.arange(2, len(codes.levels or ()) + 1)) * 1.0)
+            advice = suggestion(unlisted[0], levels, "levels")
+            self.fail(f"'{unlisted[0]}' in {where} is not among the levels. {advice}")
+        return coded(Value(data, ordered=True), levels)

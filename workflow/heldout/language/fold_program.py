@@ -167,9 +167,19 @@ class _Deriver:
             s.If(wanted, self.compute(variable, entry_set, True) + copy),
         )
 
+    def other_terms(self) -> s.Body:
+        """With the constants, one more output: the sum of what a derived log_lik leaves out."""
+        name, program = self.roles.other_terms, self.program
+        if name not in self.outputs:
+            return ()
+        local = () if self.transformed_stay else program.transformed_parameters
+        body = needed_for(local + program.generated_quantities, [name])
+        asked = s.If(self.name("with_constants"), body + self.code(f"@rest[1] = {name};"))
+        return *self.code("vector[@with_constants] @rest;"), asked
+
     def derive(self, divides: bool) -> s.Program:
         data, transformed_data = self.data_blocks()
-        generated = self.report(self.roles.log_lik, "shown", "log_lik")
+        generated = self.other_terms() + self.report(self.roles.log_lik, "shown", "log_lik")
         if self.roles.predictive:
             generated += self.report(self.roles.predictive, "drawn", "replicate")
         return replace(
@@ -196,16 +206,23 @@ def _normalised(node: s.Node) -> s.Node:
     return s.map_children(node, _normalised)
 
 
-def _cannot_be_local(transformed: s.Body) -> bool:
-    """Whether the block does what only transformed parameters may, or has intricate bounds."""
-    adjusts = any(
+def adjusts_target(transformed: s.Body) -> bool:
+    return any(
         isinstance(n, s.Assign) and n.left == s.Name("jacobian") for n in s.walk(*transformed)
-    )
-    special = any(call.function.endswith(("_lp", "_jacobian")) for call in s.calls(*transformed))
+    ) or any(call.function.endswith(("_lp", "_jacobian")) for call in s.calls(*transformed))
+
+
+def _cannot_be_local(transformed: s.Body) -> bool:
+    """Whether the block does what only transformed parameters may, or has intricate constraints."""
     kinds = [node.type for node in s.declarations(transformed).values()]
-    bounds = [bound for kind in kinds for bound in (kind.lower, kind.upper) if bound]
-    ordered = any(kind.members or "ordered" in kind.base for kind in kinds)
-    return adjusts or special or ordered or bool(s.names(*bounds))
+    return adjusts_target(transformed) or not all(map(_is_checked_by_element, kinds))
+
+
+def _is_checked_by_element(kind: s.Type) -> bool:
+    """Whether the type asks no more than that each element lie between two written numbers."""
+    bounds = s.walk(*(bound for bound in (kind.lower, kind.upper) if bound))
+    plain = kind.base == kind.unconstrained().base and not kind.members
+    return plain and all(isinstance(node, s.Literal | s.Prefix) for node in bounds)
 
 
 def derive_fold_program(

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+LARGEST_LOG_LIK = 1e10  # past this, dividing a term out of the target loses the rest to rounding
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -17,6 +19,11 @@ class Roles:
     @property
     def given_weights(self) -> str:
         return f"{self.prefix}given_weights"
+
+    @property
+    def other_terms(self) -> str:
+        """Beside a derived log_lik, the sum of the target's other terms."""
+        return f"{self.prefix}other_terms"
 
     def frozen(self, name: str) -> str:
         return f"{self.prefix}frozen_{name}"
