@@ -1,33 +1,33 @@
 """Put a fitted model through the three conditions, and record what the refits need to know."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from heldout.audit import leak
 from heldout.audit.completion import check_sum, with_derived
-from heldout.audit.density import DensityCheck, Measure, is_discrete
-from heldout.audit.derivation import check_derivation, check_values
+from heldout.audit.conditions import Conditions
+from heldout.audit.density import Measure, is_discrete
+from heldout.audit.derivation import check_derivation, check_values, unusable_entries
 from heldout.audit.findings import Findings, points_of, scheme_of
-from heldout.audit.probe import Probe, Untestable
+from heldout.audit.leak import MAX_LEAK, LeakMeter
+from heldout.audit.other_responses import check_other_responses
+from heldout.audit.probe import Probe
 from heldout.audit.reading import Reading
-from heldout.audit.separation import Mismatch, Separation
+from heldout.audit.training import TrainingData
 from heldout.audit.weights import check_weights
 from heldout.cmdstan.draws import Draws
 from heldout.cmdstan.evaluator import Evaluator
 from heldout.core.errors import HeldoutError, listing
 from heldout.core.scratch import Scratch
-from heldout.data.expressions import evaluate
-from heldout.data.table import Table
 from heldout.design.plan import Plan
-from heldout.design.schemes import Scheme
+from heldout.design.points import Response
+from heldout.design.schemes import Scheme, ScoredPoints
+from heldout.design.splitting import build_scheme
 from heldout.language.parser import parse_program
 
 _DRAWS = 12
-_LEAK_DRAWS = (200, 1000)  # the fewest and the most
-_LEAK_DRAWS_TIMES_POINTS = 200_000
 
 
 def complete(plan: Plan, data: Mapping[str, Any], draws: Draws, executable: str) -> Draws:
@@ -63,6 +63,7 @@ class Auditor:
         self.response = {name: np.asarray(data[name]) for name in self.roles.response}
         self.findings = Findings()
         self.unit_weights: dict[str, Any] = {}
+        self.takes_jacobian: Response = {}
 
     def run(self) -> Findings:
         if not self.entries or not self.draws.spans.keys() & self.reading.parameters.keys():
@@ -71,7 +72,8 @@ class Auditor:
                 "files under `fit`."
             )
         self.points = points_of(self.plan, self.data, self.entries)
-        check_values(self.draws, self.name, self.points, self.draws.messages)
+        self.placeholders = self._placeholders()
+        check_values(self.draws, self.name, self.points, self.placeholders)
         if weights := self.roles.weights:
             given = np.asarray(self.data[weights])
             if given.shape != (self.entries,):
@@ -87,6 +89,7 @@ class Auditor:
             self.evaluator,
             self.draws,
             chosen,
+            self.placeholders,
             supplied=bool(self.plan.fit_files),
             random=self.reading.is_random,
             divides=self.plan.divides,
@@ -107,11 +110,13 @@ class Auditor:
             self.unit_weights,
             self.plan.divides,
         )
+        probe.placeholders = self.placeholders
         self._record(self._test(probe))
         if self.roles.weights:
             check_weights(probe, self._scheme(), self.findings)
-        if (self.reading.has_summaries and not probe.summaries_follow) or self.plan.summary_inputs:
-            self._measure_leak(frozen=not probe.summaries_follow)
+        in_program = self.reading.has_summaries and not probe.summaries_follow
+        if in_program or self.plan.summary_inputs:
+            self._measure_leak(in_program)
         return self.findings
 
     def _scheme(self) -> Scheme:
@@ -122,90 +127,82 @@ class Auditor:
         self.evaluator.at(*self.draws.take(self.reading.parameters, chosen))
         return chosen
 
+    def _placeholders(self) -> list[int]:
+        """Unusable entries of the points before the first forecast, which nothing reads."""
+        points, request = self.points, self.plan.request
+        skipped = len(points) - self.entries  # an autoregression may have no entry for its start
+        if request.cv.scheme != "future" or skipped < 0:
+            return []
+        every = ScoredPoints(points.rows[skipped:], points.labels[skipped:], range(self.entries))
+        scheme = build_scheme(request.cv, request.seed, self.plan.rows, every)
+        early = scheme.entries((0, scheme.folds[0][0]))
+        return np.intersect1d(unusable_entries(self.draws[self.name]), early).tolist()
+
     def _test(self, probe: Probe) -> Measure:
-        censored = np.array([self.censored_rows[rows].any() for rows in self.points.rows])
-        try:
-            if self.reading.is_random:
-                raise Untestable(f"`{self.name}` depends on an `_rng` call.")
-            separation = self._separate(probe)
-            measure = DensityCheck(separation, self.data, censored[self.findings.point]).run()
-        except Untestable as reason:
-            # With these two, the refusal of refits has already sent the user here.
-            excused = self.reading.is_random or (self.roles.weights and self.reading.integrated_out)
-            if not (self.plan.request.model.trust_log_lik or excused):
-                raise HeldoutError(
-                    f"{reason} So `{self.name}` cannot be tested. If you are sure that each entry "
-                    "is the normalised log density of its point, set `trust_log_lik: true`."
-                ) from None
-            self.findings.trusted, self.findings.factorises = True, False
-            self.findings.notes.append(f"{self.name} is taken on trust: {reason}".replace("`", ""))
-            if not self.findings.point:
-                if self.entries != len(self.points):
-                    raise HeldoutError(
-                        f"`{self.name}` has {self.entries} entries for {len(self.points)} rows: "
-                        "add `units: COLUMN`."
-                    ) from None
-                self.findings.point = list(range(self.entries))
-            return Measure(
-                is_discrete(self.response, self.reading.has_density_for_integers),
-                censored[self.findings.point],
-            )
-        self.findings.notes.append(
-            f"{self.name} passed its checks: a held-out point has no influence on its refit, and "
-            "each entry is a proper, normalised density."
+        conditions = Conditions(
+            self.plan, self.reading, self.data, self.draws, probe, self.findings.weighted
         )
-        return measure
+        evidence = conditions.test()
+        self.findings = replace(evidence.findings, notes=self.findings.notes)
+        shown = "; ".join(evidence.shown)
+        if evidence.untested:
+            self._take_on_trust(conditions, evidence.untested)
+        if shown:
+            which = "other " * bool(evidence.untested)
+            self.findings.notes.append(f"{self.name} passed its {which}checks: {shown}.")
+        self._check_replicates(evidence.integrated_out)
+        if evidence.measure:
+            return evidence.measure
+        censored = np.array([self.censored_rows[rows].any() for rows in self.points.rows])
+        discrete = is_discrete(self.response, self.reading.has_density_for_integers)
+        return Measure(discrete, censored[self.findings.point], {})
 
-    def _separate(self, probe: Probe) -> Separation:
-        try:
-            return self._separate_once(probe)
-        except HeldoutError as first:
-            if not self.reading.has_summaries:
-                raise
-            # The summaries may be the likelihood itself, as sufficient statistics are.
-            probe.summaries_follow, kept = True, (self.findings.point, self.findings.entangled)
-            try:
-                return self._separate_once(probe)
-            except HeldoutError:
-                probe.summaries_follow, (self.findings.point, self.findings.entangled) = False, kept
-                raise first from None
+    def _take_on_trust(self, conditions: Conditions, reasons: list[str]) -> None:
+        # With these two, the refusal of refits has already sent the user here.
+        excused = self.reading.is_random or (self.roles.weights and self.reading.integrated_out)
+        check_other_responses(conditions)
+        if not (self.plan.request.model.trust_log_lik or excused):
+            raise HeldoutError(
+                f"{reasons[0]} So `{self.name}` cannot be tested. If you are sure that each entry "
+                "is the normalised log density of its point, set `trust_log_lik: true`."
+            )
+        self.findings.trusted, self.findings.factorises = True, False
+        note = f"{self.name} is taken on trust: {' Also, '.join(reasons)}"
+        self.findings.notes.append(note.replace("`", ""))
+        if not self.findings.point:
+            if self.entries != len(self.points):
+                raise HeldoutError(
+                    f"`{self.name}` has {self.entries} entries for {len(self.points)} rows: "
+                    "add `units: COLUMN`."
+                )
+            self.findings.point = list(range(self.entries))
+            for entry in conditions.probe.placeholders:
+                self.findings.point[entry] = -1
 
-    def _separate_once(self, probe: Probe) -> Separation:
-        separation = Separation(probe, self.reading)
-        self.findings.point = separation.ownership.point.tolist()
-        self.findings.entangled = separation.ownership.entangled
-        scheme = self._scheme()
-        try:
-            self.findings.factorises = separation.check(scheme)
-        except Mismatch as mismatch:
-            # A parameter that entries share cannot be integrated out of each on its own.
-            latent = [
-                name
-                for name in self.reading.integrated_out
-                if len(self.draws[name]) >= len(separation.scored)
-            ]
-            if not latent or separation.ownership.entangled:
-                raise
-            raise Untestable(
-                f"`{self.name}` is not the term that the model adds for points {mismatch.listed}: "
-                f"the model's likelihood reads `{listing(latent)}` and `{self.name}` does not. "
-                "That is right only if it integrates them out, and each belongs to one held-out "
-                "unit."
-            ) from None
-        return separation
+    def _check_replicates(self, integrated_out: list[str]) -> None:
+        """Dividing by a log_lik that integrates an effect out leaves it fitted to its own point."""
+        if self.reading.is_random:  # it may draw the effects afresh, and nothing can be tested
+            integrated_out = self.reading.integrated_out
+        if read := sorted(self.reading.replicates_read.intersection(integrated_out)):
+            self.findings.why_no_predictions = (
+                f"{self.roles.predictive} reads {listing(read)}, which {self.name} integrates out, "
+                "so a held-out point would still shape its own replicates. Draw new values of "
+                f"{listing(read)} for {self.roles.predictive} in generated quantities."
+            )
+            self.findings.notes.append(
+                f"There are no predictions: {self.findings.why_no_predictions}"
+            )
 
     def _record(self, measure: Measure) -> None:
         findings, point = self.findings, np.array(self.findings.point)
         findings.discrete = measure.discrete
         findings.probabilities = sorted(point[measure.probabilities & (point >= 0)].tolist())
-        single = self.points.sizes == 1
         slopes = {}
-        for name, ids in self.points.of_value.items():
-            exempt = self.censored_rows[self.points.row_of_value[name]] | (
-                np.isin(ids, findings.probabilities) & single[ids]
-            )
+        for name, rows in self.points.row_of_value.items():
+            exempt = self.censored_rows[rows] | measure.probability_values.get(name, False)
+            self.takes_jacobian[name] = ~(exempt | measure.discrete)
             given = self.plan.outcome.log_jacobian.get(name, 0.0)
-            slopes[name] = np.where(exempt | measure.discrete, 0.0, given)
+            slopes[name] = np.where(self.takes_jacobian[name], given, 0.0)
         by_entry = np.where(point >= 0, self.points.total(slopes)[point], 0.0)
         if not np.isfinite(by_entry).all():
             listed = listing(self.points.labels[c] for c in point[~np.isfinite(by_entry)])
@@ -220,66 +217,41 @@ class Auditor:
                 f"{len(findings.probabilities)} points are censored or sit on a point mass; they "
                 "are scored by a probability."
             )
-        if (point < 0).any():
+        if padding := sorted({*np.flatnonzero(point < 0)} - {*self.placeholders}):
             findings.notes.append(
-                f"Entries {listing(np.flatnonzero(point < 0) + 1)} of {self.name} are always 0 and "
+                f"Entries {listing(x + 1 for x in padding)} of {self.name} are always 0 and "
                 "predict nothing, so they are left out."
             )
-
-    def _substitute(self, frozen: bool) -> Callable[[np.ndarray, np.ndarray], dict[str, Any]]:
-        def changes(rows: np.ndarray, donors: np.ndarray) -> dict[str, Any]:
-            found = {
-                self.roles.frozen(name): leak.with_rows_replaced(
-                    y, self.points.row_axis[name], rows, donors
-                )
-                for name, y in self.response.items()
-                if frozen
-            }
-            if self.plan.summary_inputs:
-                columns = {
-                    name: np.array(values, object if isinstance(values[0], str) else float)
-                    for name, values in self.plan.observations.items()
-                }
-                for name in columns.keys() & self.plan.outcome.values.keys():
-                    columns[name] = leak.with_rows_replaced(columns[name], 0, rows, donors)
-                table = Table(Path(), columns, np.array(self.plan.rows.numbers), None)
-                for name, text in self.plan.summary_inputs.items():
-                    found[name] = np.ravel(evaluate(text, table))[0].astype(type(self.data[name]))
-            return found
-
-        return changes
-
-    def _measure_leak(self, frozen: bool) -> None:
-        chosen = self._move_to(int(np.clip(_LEAK_DRAWS_TIMES_POINTS / self.entries, *_LEAK_DRAWS)))
-        scheme, point = self._scheme(), np.array(self.findings.point)
-        scored: dict[tuple[int, int], list[int]] = {}
-        for path in scheme.paths:
-            scored.setdefault(path.out, []).extend(scheme.entries(path.scored))
-
-        def rows_of(fold: int) -> np.ndarray:
-            points = point[scheme.entries(scheme.folds[fold])]
-            return np.unique(np.concatenate([self.points.rows[c] for c in points]))
-
-        entries = [np.array(scored[fold]) for fold in scheme.folds]
-        log_lik = self.draws.take([self.name], chosen)[1]
-        total = leak.total_leak(
-            self.evaluator,
-            self._substitute(frozen),
-            self.response,
-            self.points,
-            rows_of,
-            entries,
-            log_lik,
-        )
-        if total > leak.MAX_NATS:
-            raise HeldoutError(
-                f"a prior built on the response leaks about {total:.1f} nats: summaries such as "
-                f"`mean({self.roles.response[0]})` keep the held-out values in every fold, and "
-                f"raise the elpd of all points by more than {leak.MAX_NATS:g}. Widen that prior, "
-                "or give it fixed numbers."
+        if self.placeholders:
+            findings.notes.append(
+                f"Entries {listing(x + 1 for x in self.placeholders)} of {self.name} are not "
+                "finite, but come before the first forecast, so they are left out."
             )
-        amount = f"about {total:+.2f}" if abs(total) >= 0.005 else "less than 0.01"
-        self.findings.notes.append(
-            "Priors, centring and scaling computed from the response stay as in the full fit. They "
-            f"move the elpd by {amount}."
+
+    def _measure_leak(self, in_program: bool) -> None:
+        findings, point = self.findings, np.array(self.findings.point)
+        kept = "Priors, centring and scaling computed from the response stay as in the full fit."
+        if not (self.plan.divides or self.roles.weights):
+            findings.notes.append(f"{kept} What they leak could not be measured.")
+            return
+        training = TrainingData(
+            self.plan, self.data, self.points, point, self.takes_jacobian, in_program
         )
+        parameters = list(self.reading.parameters)
+        meter = LeakMeter(self.evaluator, self.draws, parameters, self._scheme(), training)
+        findings.leak = meter.total()
+        if findings.leak > MAX_LEAK:
+            inputs = (text for texts in self.plan.summary_inputs.values() for text in texts)
+            example = next(inputs, f"mean({self.roles.response[0]})")
+            raise HeldoutError(
+                f"a prior, centring or scaling built on the response leaks about "
+                f"{findings.leak:.1f} nats: summaries such as `{example}` keep the held-out values "
+                f"in every fold, and raise the elpd by more than {MAX_LEAK:g}. Put fixed numbers "
+                "in their place, chosen without these data, or widen the priors that they set."
+            )
+        amount = f"about {findings.leak:+.2f}" if abs(findings.leak) >= 0.005 else "less than 0.01"
+        note = f"{kept} They move the elpd by {amount}."
+        if meter.unmeasured:
+            labels = listing(self.points.labels[p] for p in sorted({*point[meter.unmeasured]}))
+            note += f" That leaves out points {labels}, where it could not be measured."
+        findings.notes.append(note)

@@ -1,4 +1,4 @@
-"""Condition 2: each entry of `log_lik` is a normalised density."""
+"""Sum or integrate entries of `log_lik` over the response."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from heldout.audit.plain import is_plain_density
+from heldout.audit.cure import survivals
 from heldout.audit.probe import Untestable
 from heldout.audit.quadrature import TOLERANCE, Axis, Integral, integrate
 from heldout.audit.separation import Separation
 from heldout.audit.slices import Slice
 from heldout.audit.support import check_support
-from heldout.audit.truncation import model_truncates, normaliser_left_out
 from heldout.core.errors import HeldoutError
 from heldout.design.points import Response
 
@@ -26,14 +25,27 @@ _ENTANGLED_SAMPLE = 3
 class Measure:
     discrete: bool
     probabilities: np.ndarray  # entries that are a probability though the response is continuous
+    probability_values: Response  # the values of the response that only such entries score
+    shown: str = ""  # what was tested, as a clause
 
 
 class DensityCheck:
     def __init__(
-        self, separation: Separation, data: Mapping[str, Any], censored: np.ndarray
+        self,
+        separation: Separation,
+        data: Mapping[str, Any],
+        censored: np.ndarray,
+        may_truncate: bool,
+        slack: float,
+        parts: str,
     ) -> None:
-        """`censored` marks the entries that the user has declared censored."""
+        """`censored` marks the entries that the user has declared censored.
+
+        Only if it `may_truncate` can an entry be normalised short of where it ends. `parts` is
+        the word for the entries.
+        """
         self.separation, self.reading = separation, separation.reading
+        self.may_truncate, self.slack, self.parts = may_truncate, slack, parts
         self.probe, self.points, self.name = separation.probe, separation.points, separation.name
         self.data = {name: data[name] for name in sorted(self.reading.limit_data)}
         self.probabilities = censored.copy()
@@ -41,13 +53,23 @@ class DensityCheck:
             self.probabilities |= separation.ownership.blind & (separation.log_lik <= 0).all(axis=0)
         self.discrete = is_discrete(self.probe.response, self.reading.has_density_for_integers)
 
+    def measure(self, shown: str) -> Measure:
+        point = self.separation.ownership.point
+        whole = np.zeros(len(self.points), bool)
+        whole[point[self.probabilities & (point >= 0)]] = True
+        single = whole & (self.points.sizes == 1)
+        values = {name: single[ids] for name, ids in self.points.of_value.items()}
+        return Measure(self.discrete, self.probabilities, values, shown)
+
+    def were_summed(self, count: int) -> str:
+        share = f"{count} of the {self.parts}"
+        if count == len(self.separation.scored):
+            share = f"all the {self.parts}"
+        return f"{share} {'sum' if self.discrete else 'integrate'} to one at a posterior draw"
+
     def run(self) -> Measure:
         ownership, scored = self.separation.ownership, self.separation.scored
         sizes = self.points.sizes[ownership.point].astype(int)
-        if term := normaliser_left_out(self.reading):
-            raise self._misses_truncation(scored, f"the model subtracts `{term}`")
-        if is_plain_density(self.reading, several_values=sizes[scored].max() > 1):
-            return Measure(self.discrete, self.probabilities)
         tested = scored[~self.probabilities[scored]]
         small = tested[sizes[tested] <= _MAX_VALUES_A_POINT]
         if len(tested) and not len(small):
@@ -64,7 +86,8 @@ class DensityCheck:
             ]
         for entries in batches:
             self._check(entries, sizes)
-        return Measure(self.discrete, self.probabilities)
+        count = sum(int((~self.probabilities[entries]).sum()) for entries in batches)
+        return self.measure(self.were_summed(count) if count else "")
 
     def _slices(self, entries: np.ndarray) -> Iterator[Slice]:
         entry_of_point = np.full(len(self.points), -1)
@@ -112,19 +135,15 @@ class DensityCheck:
         whole: bool,
         atoms: bool,
         shift: Any = 0.0,
+        extra: Any = 0.0,
     ) -> Integral:
-        evaluator = self.probe.evaluator
-        names, draws = evaluator.names, evaluator.draws
-        evaluator.at(names, draws[:1])
-        extra = np.zeros(len(values.y))
-        for limit in (low, high):
-            if atoms and (values.y == limit).any():
-                extra += np.nan_to_num(np.exp(np.minimum(values.log_lik(limit)[0], 50)))
-        with np.errstate(all="ignore"):
-            axis = Axis.around(values.y, low, high, whole)
-        integral = integrate(lambda y: values.log_lik(y)[0] - shift, axis, extra)
-        evaluator.at(names, draws)
-        return integral
+        with self.probe.at_one_draw():
+            for limit in (low, high):
+                if atoms and (values.y == limit).any():
+                    extra = extra + np.nan_to_num(np.exp(np.minimum(values.log_lik(limit)[0], 50)))
+            with np.errstate(all="ignore"):
+                axis = Axis.around(values.y, low, high, whole)
+            return integrate(lambda y: values.log_lik(y)[0] - shift, axis, extra)
 
     def _check_single(self, values: Slice) -> None:
         (low, soft_lows), (high, soft_highs) = self._limits(values, -1), self._limits(values, 1)
@@ -147,38 +166,33 @@ class DensityCheck:
                     continue
                 integral = self._integrate(values, start, stop, whole, atoms)
                 censored = self._looks_censored(values, integral)
-                wrong = (
-                    ~(np.abs(integral.mass - 1) < TOLERANCE + np.minimum(integral.error, 0.01))
-                    & ~censored
-                )
+                wrong = ~(_is_one(integral) | censored)
                 if not wrong.any():
                     self.probabilities[values.entries] |= censored | (on_edge & atoms)
-                    for side, limit in [(-1, start)] * bool(i) + [(1, stop)] * bool(j):
-                        self._check_model_ends_at(values, limit, side)
+                    if (i or j) and not self.may_truncate and self.reading.log_lik_has_cdf:
+                        raise Untestable(
+                            f"`{self.name}` is truncated, and the model block could not be shown "
+                            "to be truncated alike."
+                        )
                     self._check_target_allows(values, integral)
                     self.discrete |= whole and not integer_type
                     return
                 if best is None or wrong.sum() < best[0].sum():
                     best = wrong, integral
         assert best is not None
+        if self._has_mass_at_infinity(values, low, high):
+            return
         raise self._not_normalised(values, *best)
 
-    def _check_model_ends_at(self, values: Slice, limit: np.ndarray, side: int) -> None:
-        """log_lik is normalised only up to this limit, so the model must be truncated there too."""
-        if not self.reading.log_lik_has_cdf:
-            return
-        same = model_truncates(self.reading)
-        if self.reading.truncations:  # `T[,]` rules out what lies beyond, which can be tried
-            beyond = np.where(
-                self.probabilities[values.entries], values.y, values.past(limit, side)
-            )
-            same = not np.isfinite(self.probe.target(values.response(beyond))).any()
-        if not same:
-            raise HeldoutError(
-                f"`{self.name}` is truncated at points "
-                f"{self.separation.labels_of(values.entries)}, but the model block is not, or at "
-                "another limit. Give both the same truncation."
-            )
+    def _has_mass_at_infinity(self, values: Slice, low: np.ndarray, high: np.ndarray) -> bool:
+        """As in a cure model, where the chance of no event at all makes up the rest."""
+        whole = values.y.dtype.kind == "i"
+        for censored, never in survivals(values, self.data, low):
+            integral = self._integrate(values, low, high, whole, False, extra=never)
+            if (_is_one(integral) | censored).all():
+                self.probabilities[values.entries] |= censored
+                return True
+        return False
 
     def _looks_censored(self, values: Slice, integral: Integral) -> np.ndarray:
         """Entries that behave as P(Y > y) or P(Y < y): they run from one down to nothing."""
@@ -192,7 +206,7 @@ class DensityCheck:
             # P(Y > 0) falls short of one, so go by the sum: a lost constant would spoil every sum.
             off = np.abs(integral.mass - 1) > TOLERANCE
             apart = (integral.mass > 1) | (not off.all())
-            reaches_one = (top <= 1 + 1e-9) & off & apart & self.reading.log_lik_has_cdf
+            reaches_one = (top <= 1 + 1e-9) & off & apart & self.reading.has_tail_at_response
         censored = monotone & reaches_one & (chance.min(axis=1) < 0.05)
         # Were every entry like this, it would be a kernel that lacks its constant.
         return censored & (self.reading.log_lik_has_cdf or not censored.all())
@@ -209,19 +223,15 @@ class DensityCheck:
             allowed = np.isfinite(values.log_lik(extreme)).all()
             if allowed and not np.isfinite(self.probe.target(values.response(extreme))).any():
                 listed = values.entries[~self.probabilities[values.entries]]
-                raise self._misses_truncation(
-                    listed, "the model rules out responses that it allows"
+                raise HeldoutError(
+                    f"`{self.name}` misses a truncation at points "
+                    f"{self.separation.labels_of(listed)}: the model rules out responses that it "
+                    "allows. Subtract the same normalising term (such as `normal_lccdf(L | mu, "
+                    f"sigma)`) in `{self.name}`."
                 )
 
-    def _misses_truncation(self, entries: np.ndarray, evidence: str) -> HeldoutError:
-        return HeldoutError(
-            f"`{self.name}` misses a truncation at points {self.separation.labels_of(entries)}: "
-            f"{evidence}. Subtract the same normalising term (such as `normal_lccdf(L | mu, "
-            f"sigma)`) in `{self.name}`."
-        )
-
     def _not_normalised(self, values: Slice, wrong: np.ndarray, integral: Integral) -> HeldoutError:
-        shown = wrong & (np.abs(integral.mass - 1) > TOLERANCE + 5 * integral.error)
+        shown = wrong & (np.abs(integral.mass - 1) > TOLERANCE + 5 * integral.error + self.slack)
         failed = np.isnan(integral.log_density[:, 2:-2]).any(axis=1) & (integral.mass < 1)
         listed = self.separation.labels_of(values.entries[wrong])
         if self.separation.ownership.blind[values.entries[wrong]].all():
@@ -234,11 +244,16 @@ class DensityCheck:
         return HeldoutError(
             f"`{self.name}` is not a normalised density of `{values.name}` at points {listed}: it "
             f"integrates to {'more than 1000' if mass > 1e3 else f'{mass:.4g}'}, not 1. It may "
-            "miss a constant or a truncation, or carry a weight or a prior term. If the program "
+            "miss a constant or a truncation, or carry a weight or a prior term, or predict a "
+            "value from that value itself. If the program "
             "transforms the response, add the log Jacobian, or transform it in `inputs`, which "
             "adds it for you. Mark censored rows with `censored: EXPRESSION`. If the likelihood "
             f"is weighted, leave the weight out of `{self.name}` and set `weights: NAME`."
         )
+
+
+def _is_one(integral: Integral) -> np.ndarray:
+    return np.abs(integral.mass - 1) < TOLERANCE + np.minimum(integral.error, 0.01)
 
 
 def is_discrete(response: Response, has_density: bool) -> bool:

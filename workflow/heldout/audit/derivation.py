@@ -11,10 +11,14 @@ from heldout.language.roles import LARGEST_LOG_LIK
 _SOLVER_SLACK = 0.01  # in an entry, between a solve with gradients and one without
 
 
-def check_values(draws: Draws, name: str, points: Points, messages: str) -> None:
-    values = draws[name]
+def unusable_entries(values: np.ndarray) -> np.ndarray:
     extremes = np.abs([values.min(axis=(1, 2)), values.max(axis=(1, 2))])
-    bad = np.flatnonzero(~(extremes <= LARGEST_LOG_LIK).all(axis=0))
+    return np.flatnonzero(~(extremes <= LARGEST_LOG_LIK).all(axis=0))
+
+
+def check_values(draws: Draws, name: str, points: Points, placeholders: list[int]) -> None:
+    values, messages = draws[name], draws.messages
+    bad = np.setdiff1d(unusable_entries(values), placeholders).astype(int)
     if not len(bad):
         return
     first = values[bad[0]].ravel()
@@ -42,6 +46,7 @@ def check_derivation(
     evaluator: Evaluator,
     draws: Draws,
     chosen: np.ndarray,
+    placeholders: list[int],
     *,
     supplied: bool,
     random: bool,
@@ -56,6 +61,7 @@ def check_derivation(
     """
     name = evaluator.roles.log_lik
     own, lp = draws.take([name], chosen)[1], draws.take(["lp__"], chosen)[1][:, 0]
+    own[:, placeholders] = 0
     # A user's own files may be rounded to six digits.
     slack = (
         1e-3 * (1 + np.abs(own)) + 0.03 * own.std(axis=0) if supplied else 1e-5 * (1 + np.abs(own))
@@ -73,9 +79,9 @@ def check_derivation(
             "fault in heldout; please report it with the program."
         )
 
-    count = own.shape[1]
-    shuffled = np.random.default_rng(0).permutation(count)
-    subsets = [np.arange(count), shuffled[: count // 2 + 1], shuffled[:1], np.array([count - 1])]
+    used = np.delete(np.arange(own.shape[1]), placeholders)
+    shuffled = np.random.default_rng(0).permutation(used)
+    subsets = [used, shuffled[: len(used) // 2 + 1], shuffled[:1], used[-1:]]
     for entries in () if random else subsets:
         differs = ~(
             np.abs(evaluator.log_lik(entries.tolist(), {}) - own[:, entries]) <= slack[:, entries]

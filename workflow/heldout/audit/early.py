@@ -5,17 +5,20 @@ from collections.abc import Collection
 
 import numpy as np
 
+from heldout.audit.inputs import response_columns
 from heldout.audit.lags import find_lag
+from heldout.audit.own_terms import left_out
 from heldout.audit.reading import Reading
 from heldout.audit.support import moving_support
-from heldout.config.settings import CrossValidation, Model
+from heldout.config.settings import CrossValidation
 from heldout.core.errors import HeldoutError, listing
 from heldout.data.binding import Bound
-from heldout.data.expressions import rowwise_columns, used_columns
+from heldout.data.expressions import used_columns
 from heldout.data.table import Table
 from heldout.design.plan import Rows
 from heldout.design.points import row_axis
 from heldout.design.schemes import Scheme
+from heldout.language.likelihood.itemising import Itemisation
 from heldout.language.roles import Roles
 
 
@@ -29,6 +32,13 @@ def check_program(reading: Reading, cv: CrossValidation) -> None:
             "model. Have the program weight its likelihood and set `weights: NAME`, or set `cv: "
             "{refit: none}`."
         )
+
+
+def check_left_out(reading: Reading, terms: Itemisation) -> None:
+    """Where log_lik and the model both have a whole density, log_lik holds nothing beside it."""
+    if terms.built_in and reading.log_lik_is_one_density:
+        for subtotal in (x for x in terms.subtotals if x.may_normalise):
+            raise left_out(subtotal, reading.roles.log_lik)
 
 
 def check_order(reading: Reading, bound: Bound, table: Table) -> None:
@@ -49,55 +59,11 @@ def check_order(reading: Reading, bound: Bound, table: Table) -> None:
                 )
 
 
-def _response_columns(roles: Roles, bound: Bound, table: Table) -> set[str]:
-    texts = [text for name in roles.response for text in bound.expressions.get(name, [])]
-    return set().union(*(rowwise_columns(text, table) for text in texts))
-
-
-def _other_expressions(roles: Roles, bound: Bound) -> list[tuple[str, str]]:
-    return [
-        (name, text)
-        for name, texts in bound.expressions.items()
-        for text in texts
-        if name not in roles.response
-    ]
-
-
-def summary_inputs(roles: Roles, bound: Bound, table: Table) -> dict[str, str]:
-    """Numbers such as `prior_scale: sd(weight)`, whose leak the audit measures."""
-    response = _response_columns(roles, bound, table)
-    return {
-        name: text
-        for name, text in _other_expressions(roles, bound)
-        if np.ndim(bound.values[name]) == 0 and used_columns(text, table) & response
-    }
-
-
-def check_predictors(
-    model: Model,
-    roles: Roles,
-    bound: Bound,
-    table: Table,
-    columns: Collection[str],
-    rows: Rows,
-    scheme: Scheme,
+def check_lags(
+    roles: Roles, bound: Bound, table: Table, columns: Collection[str], rows: Rows, scheme: Scheme
 ) -> None:
-    """Refuse other data that give the response away: the program cannot hold those out."""
-    response = _response_columns(roles, bound, table)
-    for name, text in _other_expressions(roles, bound):
-        values = np.asarray(bound.values[name])
-        copies = len(response) == 1 and rowwise_columns(text, table) == response
-        if (
-            copies
-            and values.dtype.kind == "f"
-            and not model.trust_log_lik
-            and len(np.unique(values)) > 2
-        ):
-            raise HeldoutError(
-                f"the input `{name}` is computed from the response (`{text}`), so a held-out value "
-                "would stay in the fit. Compute it in the program instead, where the audit can "
-                "follow it. If it is no predictor, set `trust_log_lik: true`."
-            )
+    """Refuse other data that repeat the response: the program cannot hold those out."""
+    response = response_columns(roles, bound, table)
     count = len(rows)
     series = {f"`{name}`": table.columns[name] for name in sorted(columns)}
     for name, value in bound.values.items():

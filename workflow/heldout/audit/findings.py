@@ -24,6 +24,8 @@ class Findings:
     bridged: bool = True  # log_lik is the log ratio of the posteriors with and without a point
     partial: bool = True  # a point can be held out in part
     trusted: bool = False
+    leak: float = 0.0  # nats, by which summaries of the response raise the elpd
+    why_no_predictions: str = ""  # though the program draws replicates
     notes: list[str] = field(default_factory=list)
 
 

@@ -19,6 +19,7 @@ from heldout.cmdstan.draws import POSITIONS, Draws, initial_values
 from heldout.cmdstan.evaluator import Evaluator
 from heldout.design.schemes import Scheme, Span
 
+MAX_LEAK = 1.0  # nats; more could decide a comparison
 _DRAWS = 256  # the transport takes out most of the noise, so few are needed
 _MIN_EFFICIENCY = 0.5  # of importance weights; below it the posterior is sampled itself
 _MAX_SPREAD = 0.5  # of a transported log ratio; above it the other posterior is sampled too

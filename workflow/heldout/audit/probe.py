@@ -1,6 +1,7 @@
 """Ask the compiled program what happens when the response changes."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -29,24 +30,36 @@ class Probe:
         self.evaluator, self.response, self.points = evaluator, response, points
         self.entries, self.fixed, self.divides = range(entries), fixed, divides
         self.summaries_follow = False
+        self.placeholders: list[int] = []  # entries that are read as 0, since nothing scores them
         self.rng = np.random.default_rng(0)
 
-    def _changes(self, response: Response) -> dict[str, Any]:
+    def changes(self, response: Response) -> dict[str, Any]:
         changes = {**self.fixed, **response}
         if self.summaries_follow:
             changes |= {self.evaluator.roles.frozen(name): y for name, y in response.items()}
         return changes
 
     def log_lik(self, response: Response) -> np.ndarray:
-        return self.evaluator.log_lik(self.entries, self._changes(response))
+        values = self.evaluator.log_lik(self.entries, self.changes(response))
+        values[:, self.placeholders] = 0
+        return values
 
     def target(self, response: Response) -> np.ndarray:
-        return self.evaluator.target(self._changes(response))
+        return self.evaluator.target(self.changes(response))
 
     def target_less(self, entries: np.ndarray, response: Response) -> np.ndarray:
         """The target with these entries divided out by the model block itself."""
         held_out = self.evaluator.holding(entries.tolist())
-        return self.evaluator.target(self._changes(response) | held_out)
+        return self.evaluator.target(self.changes(response) | held_out)
+
+    @contextmanager
+    def at_one_draw(self) -> Iterator[None]:
+        names, draws = self.evaluator.names, self.evaluator.draws
+        self.evaluator.at(names, draws[:1])
+        try:
+            yield
+        finally:
+            self.evaluator.at(names, draws)
 
     def accepts(self, response: Response) -> bool:
         return bool(

@@ -69,6 +69,20 @@ class Reading:
         return root(variate) in self.response and not {f"{name}_lpdf", f"{name}_lpmf"} & self.own
 
     @property
+    def log_lik_is_one_density(self) -> bool:
+        """Whether each entry is set to a built-in density, whose arguments read no response."""
+        writes = [
+            node
+            for node, _ in simple_statements(self.statements)
+            if self.roles.log_lik in assigned(node) and getattr(node, "value", None)
+        ]
+        match writes:
+            case [s.Assign(_, "=", s.Call(_, (_, *given)) as density)]:
+                reads = self.in_log_lik.of(*given) & self.response
+                return self.is_builtin_density(density) and not reads
+        return False
+
+    @property
     def constants_should_match(self) -> bool:
         """Whether a term of the response alone, in the model but not in log_lik, is a fault.
 
@@ -97,6 +111,12 @@ class Reading:
         """Latent parameters that the model's likelihood reads and log_lik does not."""
         unread = self.in_model.of(*self.likelihood) - self.log_lik_reads
         return sorted(n for n in unread & set(self.parameters) if self.parameters[n].type.shape)
+
+    @property
+    def replicates_read(self) -> set[str]:
+        if not (name := self.roles.predictive):
+            return set()
+        return Dependencies(log_lik_statements(self.program, name)).of(s.Name(name))
 
     @property
     def bounded_by_response(self) -> list[str]:
@@ -149,6 +169,16 @@ class Reading:
     @property
     def log_lik_has_cdf(self) -> bool:
         return self.has_cdf(*self.statements)
+
+    @property
+    def has_tail_at_response(self) -> bool:
+        """Whether log_lik may take a CDF at the response, and not only at a fixed limit."""
+        return any(
+            self.has_cdf(s.Call(call.function, ()))
+            and self.in_log_lik.of(*call.arguments[: None if call.function in self.own else 1])
+            & self.response
+            for call in s.calls(*self.statements)
+        )
 
     @property
     def can_rule_out(self) -> bool:

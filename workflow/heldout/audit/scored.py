@@ -61,7 +61,7 @@ def _unused_name(wanted: str, program: s.Program) -> str:
     return wanted
 
 
-def _settings(
+def derivation_settings(
     program: s.Program, naming: Naming, held: HoldingOut, data: Mapping[str, Any]
 ) -> DerivationSettings:
     shapes = {name: np.shape(data[name]) for name in naming.response}
@@ -80,21 +80,34 @@ def _settings(
     )
 
 
-def _with_derived(
-    program: s.Program, roles: Roles, naming: Naming, held: HoldingOut, data: dict[str, Any]
-) -> ScoredProgram:
-    settings = _settings(program, replace(naming, response=roles.response), held, data)
-    further: s.Body = ()
-    if held.units:
-        count, unit = f"{roles.prefix}units", f"{roles.prefix}unit_of_row"
-        number = {label: position for position, label in enumerate(sorted_labels(held.units), 1)}
-        counts = tuple(name for name, value in data.items() if value == len(number))
-        data |= {count: len(number), unit: [number[label] for label in held.units]}
+def with_units(
+    program: s.Program,
+    roles: Roles,
+    held: HoldingOut,
+    data: dict[str, Any],
+    settings: DerivationSettings,
+) -> tuple[s.Program, dict[str, Any], DerivationSettings]:
+    """With further data that number each row's unit."""
+    count, unit = f"{roles.prefix}units", f"{roles.prefix}unit_of_row"
+    number = {label: position for position, label in enumerate(sorted_labels(held.units), 1)}
+    counts = tuple(name for name, value in data.items() if value == len(number) and name != count)
+    if count not in data:
         rows = s.declarations(program.data)[roles.response[0]].type.shape
         size = rows[settings.row_axes.get(roles.response[0], 0)]
         further = parse_statements(f"int {count}; array[{size}] int {unit};")
         program = replace(program, data=program.data + further)
-        settings = replace(settings, units=(count, unit), unit_counts=counts)
+        data = data | {count: len(number), unit: [number[label] for label in held.units]}
+    return program, data, replace(settings, units=(count, unit), unit_counts=counts)
+
+
+def _with_derived(
+    program: s.Program, roles: Roles, naming: Naming, held: HoldingOut, data: dict[str, Any]
+) -> ScoredProgram:
+    settings = derivation_settings(program, replace(naming, response=roles.response), held, data)
+    given = len(program.data)
+    if held.units:
+        program, data, settings = with_units(program, roles, held, data, settings)
+    further = program.data[given:]
     likelihood = derive_likelihood(program, roles.response, settings)
     check_terms(likelihood, settings, held.scheme, data)
 

@@ -10,7 +10,7 @@ from heldout.audit.reading import Reading
 from heldout.core.errors import HeldoutError, listing
 from heldout.design.schemes import Scheme
 
-_MAX_SETS = 300
+MAX_SETS = 300
 _MAX_NAMED = 8
 
 
@@ -40,13 +40,15 @@ class Separation:
         self.scored = np.flatnonzero(self.ownership.point >= 0)
 
     def labels_of(self, entries: Sequence[int] | np.ndarray) -> str:
-        return listing(
-            self.points.labels[point] for point in sorted(set(self.ownership.point[entries]))
-        )
+        points = sorted(set(self.ownership.point[entries]))
+        return listing(dict.fromkeys(self.points.labels[point] for point in points))
 
-    def _moved_by(self, points: np.ndarray) -> np.ndarray:
-        changed = self.probe.log_lik(self.points.mixed(self.probe.response, self.other, points))
-        return ~np.isclose(changed, self.log_lik, rtol=1e-12, atol=1e-12).all(axis=0)
+    def changed(self, points: np.ndarray) -> np.ndarray:
+        """log_lik, with other values at these points."""
+        return self.probe.log_lik(self.points.mixed(self.probe.response, self.other, points))
+
+    def moved_by(self, points: np.ndarray) -> np.ndarray:
+        return ~np.isclose(self.changed(points), self.log_lik, rtol=1e-12, atol=1e-12).all(axis=0)
 
     def _find_owners(self) -> Ownership:
         """Change the points that have a bit of their number set, then the others, for each bit.
@@ -58,7 +60,7 @@ class Separation:
         reads_any, reads_many = np.zeros(entries, bool), np.zeros(entries, bool)
         for bit in range(max(1, (count - 1).bit_length())):
             has_bit = (numbers >> bit & 1).astype(bool)
-            high, low = self._moved_by(numbers[has_bit]), self._moved_by(numbers[~has_bit])
+            high, low = self.moved_by(numbers[has_bit]), self.moved_by(numbers[~has_bit])
             point += high.astype(int) << bit
             reads_any |= high | low
             reads_many |= high & low
@@ -140,7 +142,7 @@ class Separation:
         factorises = failing_part is None
         if self.ownership.entangled:
             held_out_sets = [scheme.entries(fold) for fold in scheme.folds]
-            chosen = np.linspace(0, len(held_out_sets) - 1, min(len(held_out_sets), _MAX_SETS))
+            chosen = np.linspace(0, len(held_out_sets) - 1, min(len(held_out_sets), MAX_SETS))
             failing = (
                 held_out_sets[i] for i in chosen.astype(int) if self.still_sees(held_out_sets[i])
             )
@@ -154,10 +156,12 @@ class Separation:
                 f"the model fits points {listing(self.points.labels[c] for c in unscored)}, but "
                 f"`{self.name}` has no entry for them, so their groups cannot be held out whole."
             )
+        return factorises
+
+    def check_all_were_changed(self) -> None:
         unchanged = self.scored[np.isin(self.ownership.point[self.scored], self.stuck)]
         if len(unchanged):
             raise Untestable(f"no other response was found for points {self.labels_of(unchanged)}.")
-        return factorises
 
     def _culprits(self, part: np.ndarray) -> str:
         found: list[int] = []

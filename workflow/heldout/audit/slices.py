@@ -24,8 +24,8 @@ class Slice:
         changed.ravel()[self.flat] = values
         return {self.name: changed}
 
-    def log_lik(self, values: np.ndarray) -> np.ndarray:
-        return self.probe.log_lik(self.response(values))[:, self.entries]
+    def log_lik(self, values: np.ndarray, other_data: Response | None = None) -> np.ndarray:
+        return self.probe.log_lik(self.response(values) | (other_data or {}))[:, self.entries]
 
     def past(self, limit: np.ndarray, side: int) -> np.ndarray:
         """The values just below (`side` -1) or above (1) a limit."""

@@ -95,6 +95,14 @@ class Evaluator:
             return np.full((len(self.draws), len(entries)), np.nan)
         return values[:, -len(entries) :]
 
+    def audited(self, name: str, changes: Mapping[str, Any]) -> np.ndarray | None:
+        """(draws, elements) of a variable that the fold program shows only to the audit."""
+        asked = self.holding([], with_constants=True)
+        csv = self.run(["generate_quantities", "fitted_params=draws.csv"], {**asked, **changes})
+        if csv is None:
+            return None
+        return csv.values[:, [column.startswith(f"{name}_shown.") for column in csv.columns]]
+
     def log_prob(self, changes: Mapping[str, Any], jacobian: bool) -> np.ndarray | None:
         """(draws, 1 + unconstrained parameters): the target, then its gradient."""
         method = ["log_prob", "constrained_params=draws.csv", f"jacobian={int(jacobian)}"]

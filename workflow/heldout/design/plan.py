@@ -8,6 +8,7 @@ import numpy as np
 
 from heldout.config.request import ModelRequest
 from heldout.language.likelihood.account import Account
+from heldout.language.likelihood.itemising import Itemisation
 from heldout.language.roles import Roles
 
 
@@ -65,6 +66,7 @@ class Plan:
     scored_program: str  # the user's, with a log_lik from its model block if it saves none
     fold_program: str
     account: Account | None  # of a likelihood that is taken from the model block
+    terms: Itemisation | None  # of the model block, if they can be set beside log_lik
     roles: Roles
     divides: bool  # whether log_lik could be moved into the model block
     entries: int | None  # of log_lik, if its declaration tells
@@ -72,7 +74,8 @@ class Plan:
     dropped_rows: list[int]
     outcome: Outcome
     column_digests: dict[str, tuple[str, str]]  # of each column, as it stands and sorted
-    summary_inputs: dict[str, str]  # inputs that summarise the response, with their expressions
+    response_columns: list[str]  # those of the table that the response is made from
+    summary_inputs: dict[str, list[str]]  # expressions that summarise those columns, by input
     observations: dict[str, list[Any]]  # the columns that the model uses
     fit_files: list[str]
 

@@ -35,7 +35,11 @@ class FittedModel(AuditedModel):
         roles, order = self.plan.roles, self.scheme.order
         point_of_value = next(iter(self.points.of_value.values())).ravel(order="F")
         drawn = len(self.draws[roles.predictive]) if roles.predictive else 0
-        if len(roles.response) > 1 or drawn != len(point_of_value):
+        if (
+            len(roles.response) > 1
+            or drawn != len(point_of_value)
+            or self.findings.why_no_predictions
+        ):
             return None
         place_of_point = np.full(len(self.points), -1)
         place_of_point[np.array(self.findings.point)[order]] = np.arange(len(order))

@@ -177,9 +177,21 @@ class _Deriver:
         asked = s.If(self.name("with_constants"), body + self.code(f"@rest[1] = {name};"))
         return *self.code("vector[@with_constants] @rest;"), asked
 
+    def audited(self, name: str) -> s.Body:
+        """With the constants, the elements of a variable that only the audit reads."""
+        if name not in self.outputs:
+            return ()
+        local = () if self.transformed_stay else self.program.transformed_parameters
+        body = needed_for(local + self.program.generated_quantities, [name])
+        size = " * ".join(f"({size})" for size in self.outputs[name].type.shape)
+        copy = self.code(f"for (@k in 1 : {size}) {name}_shown[@k] = {self.entry(name, '@k')};")
+        declared = self.code(f"vector[@with_constants * {size}] {name}_shown;")
+        return *declared, s.If(self.name("with_constants"), body + copy)
+
     def derive(self, divides: bool) -> s.Program:
         data, transformed_data = self.data_blocks()
-        generated = self.other_terms() + self.report(self.roles.log_lik, "shown", "log_lik")
+        generated = self.audited(self.roles.own_terms) + self.audited(self.roles.subtotals)
+        generated += self.other_terms() + self.report(self.roles.log_lik, "shown", "log_lik")
         if self.roles.predictive:
             generated += self.report(self.roles.predictive, "drawn", "replicate")
         return replace(

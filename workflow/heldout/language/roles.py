@@ -25,6 +25,16 @@ class Roles:
         """Beside a derived log_lik, the sum of the target's other terms."""
         return f"{self.prefix}other_terms"
 
+    @property
+    def own_terms(self) -> str:
+        """The model's terms of the response, which the audit sets beside log_lik."""
+        return f"{self.prefix}own_terms"
+
+    @property
+    def subtotals(self) -> str:
+        """Beside those, what each statement adds that log_lik may hold or not."""
+        return f"{self.prefix}subtotals"
+
     def frozen(self, name: str) -> str:
         return f"{self.prefix}frozen_{name}"
 

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from heldout.audit.early import check_order, check_predictors, check_program, summary_inputs
+from heldout.audit.early import check_lags, check_left_out, check_order, check_program
+from heldout.audit.inputs import check_inputs, response_columns, summary_inputs
 from heldout.audit.naming import Naming
+from heldout.audit.own_terms import with_own_terms
 from heldout.audit.reading import Reading
 from heldout.audit.scored import HoldingOut, scored_program
 from heldout.cmdstan.stanc import ProgramText, read_source, rejection
@@ -72,8 +74,16 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     check_program(reading, cv)
     check_order(reading, bound, table)
     columns = input_columns(declared, model.inputs, table)
-    check_predictors(model, roles, bound, table, columns, rows, scheme)
-    fold, divides = _fold_program(reading, source, cv, toolchain)
+    check_inputs(reading, bound, table, model.trust_log_lik)
+    check_lags(roles, bound, table, columns, rows, scheme)
+    itemised, terms = with_own_terms(scored, naming, held)
+    if terms and not scored.account:
+        check_left_out(reading, terms)
+    try:
+        fold, divides = _fold_program(Reading(itemised.program, roles), source, cv, toolchain)
+        program, bound = itemised.program, replace(bound, values=itemised.data)
+    except HeldoutError:  # the audit can do without the terms, if stanc rejects only those
+        (fold, divides), terms = _fold_program(reading, source, cv, toolchain), None
 
     fit_files = _fit_files(request.fit_files)
     shown = columns | design_columns(model, cv, table)
@@ -85,6 +95,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         scored_program=str(program),
         fold_program=fold,
         account=scored.account,
+        terms=terms,
         roles=roles,
         divides=divides,
         entries=entries,
@@ -92,6 +103,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         dropped_rows=sorted(dropped),
         outcome=describe_outcome(roles.response, bound, table),
         column_digests=column_digests(table),
+        response_columns=sorted(response_columns(roles, bound, table)),
         summary_inputs=summary_inputs(roles, bound, table),
         observations={
             name: column.tolist()

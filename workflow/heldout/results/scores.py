@@ -130,7 +130,7 @@ class ModelScores:
     def _squared_errors(self) -> dict[str, Any]:
         table, roles = self.predictions, self.plan.roles
         if table.empty:
-            reason = (
+            reason = self.model.findings.why_no_predictions or (
                 f"{roles.predictive} does not hold one replicate of each response value."
                 if roles.predictive
                 else "The program draws no replicates (y_rep)."

@@ -17,6 +17,7 @@ from heldout.language.likelihood.increments import (
     replaced,
     sites,
 )
+from heldout.language.likelihood.itemising import Itemisation, itemise, subtotalled
 from heldout.language.likelihood.jacobians import Jacobians
 from heldout.language.likelihood.layout import DerivationSettings
 from heldout.language.likelihood.replicates import Replicator
@@ -63,6 +64,8 @@ class Likelihood:
     censors: bool  # some term is a tail probability at the response
     body: s.Body
     other_terms: s.Body | None  # None if entries and other terms cannot be summed to the target
+    itemisation: Itemisation
+    subtotals: s.Body | None  # None where `other_terms` is
 
     def of_role(self, *roles: Role) -> list[Term]:
         return [term for term in self.terms if term.role in roles]
@@ -82,6 +85,12 @@ class Likelihood:
             return ()
         body = s.Block(needed_for(self.other_terms, [_OTHERS.name]))
         return s.Declare(s.Type("real"), name, ZERO), substitute(body, {_OTHERS.name: s.Name(name)})
+
+    def subtotals_in(self, name: str) -> s.Body:
+        """For generated quantities: declare `name`, and fill it with the itemised subtotals."""
+        size = s.Literal(str(len(self.itemisation.subtotals)))
+        body = s.Block(needed_for(self.subtotals or (), [_OTHERS.name]))
+        return _filled(name, (size,), ZERO), substitute(body, {_OTHERS.name: s.Name(name)})
 
 
 def _filled(name: str, shape: tuple[s.Node, ...], value: s.Node) -> s.Declare:
@@ -170,7 +179,16 @@ class _Derivation:
             any(family_of(p.term.value)[1] in _TAILS and p.reads(Use.SCORED) for p in counted),
             (*self.jacobians.summaries.values(), *origins, *replicator.declared, *body),
             None if others is None else (*origins, *others),
+            itemise(self.classified),
+            None if others is None else (*origins, *self._subtotals()),
         )
+
+    def _subtotals(self) -> s.Body:
+        changes: dict[int, s.Body] = {id(piece.term): () for piece in self.pieces}
+        for number, pieces in enumerate(subtotalled(self.classified), 1):
+            place = s.Index(_OTHERS, (s.Literal(str(number)),))
+            changes |= {id(piece.term): _added(piece, (piece.term,), place) for piece in pieces}
+        return self._runnable(changes)
 
     def _built_variates(self) -> dict[int, str]:
         built = self.sources.arrays(set(self.sources.derived))

@@ -1,0 +1,94 @@
+"""Inputs that are computed from the response's own columns."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from heldout.audit.reading import Reading
+from heldout.core.errors import HeldoutError, listing
+from heldout.data.binding import Bound
+from heldout.data.expressions import rowwise_columns
+from heldout.data.grammar import Expression, parse
+from heldout.data.maths import SUMMARIES
+from heldout.data.table import Table
+from heldout.language import syntax as s
+from heldout.language.flow import Dependencies, is_density, simple_statements
+from heldout.language.roles import Roles
+
+
+def response_columns(roles: Roles, bound: Bound, table: Table) -> set[str]:
+    texts = [text for name in roles.response for text in bound.expressions.get(name, [])]
+    return set().union(*(rowwise_columns(text, table) for text in texts))
+
+
+def summary_inputs(roles: Roles, bound: Bound, table: Table) -> dict[str, list[str]]:
+    """Such as `prior_scale: sd(weight)` and `y: scale(weight)`, whose leak the audit measures."""
+    response = response_columns(roles, bound, table)
+
+    def summarises(text: str) -> bool:
+        calls = (x for x in parse(text, table).walk() if x.function in (*SUMMARIES, "scale"))
+        return any(call.columns() & response for call in calls)
+
+    found = {name: list(filter(summarises, texts)) for name, texts in bound.expressions.items()}
+    return {name: texts for name, texts in found.items() if texts}
+
+
+def check_inputs(reading: Reading, bound: Bound, table: Table, trust: bool) -> None:
+    """Refuse other data from which a row's response can be worked out."""
+    roles, predictors = reading.roles, _predictors(reading)
+    read = reading.in_model.of(*reading.model) | reading.log_lik_reads
+    counts = all(np.asarray(bound.values[name]).dtype.kind == "i" for name in roles.response)
+    suspects = [
+        (name, text, set(_columns_given_away(parse(text, table), counts)))
+        for name, texts in bound.expressions.items()
+        if name in read - reading.response
+        and (name in predictors or (_is_measured(bound.values[name]) and not trust))
+        for text in texts
+    ]
+    shown = set().union(*(columns for *_, columns in suspects))
+    for made_from in (text for name in roles.response for text in bound.expressions.get(name, [])):
+        # With `y: after - before`, either column alone is a fair predictor.
+        needed = rowwise_columns(made_from, table)
+        if needed and needed <= shown:
+            culprits = [(name, text) for name, text, columns in suspects if columns & needed]
+            name, texts = culprits[0][0], listing(f"`{text}`" for _, text in culprits)
+            raise HeldoutError(
+                f"the input `{name}` is computed from the response ({texts}), so a held-out value "
+                "would stay in the fit and predict itself. Leave it out of the model."
+                + " If it is no predictor, set `trust_log_lik: true`."
+                * (name not in predictors)
+            )
+
+
+def _is_measured(values: object) -> bool:
+    """As against an indicator, which may only say that a row is censored."""
+    array = np.asarray(values)
+    return array.dtype.kind == "f" and len(np.unique(array)) > 2
+
+
+def _columns_given_away(tree: Expression, counts: bool) -> Iterator[str]:
+    """A count of successes plus one of failures is the number of trials, which is given."""
+    is_total = set(tree.operators) == {"+"} and all(part.column for part in tree.arguments)
+    if tree.column:
+        yield tree.column
+    elif tree.function not in SUMMARIES and not (counts and is_total and len(tree.columns()) > 1):
+        for part in tree.arguments:
+            yield from _columns_given_away(part, counts)
+
+
+def _predictors(reading: Reading) -> set[str]:
+    """What the arguments of the response's built-in densities are computed from."""
+    given: list[s.Node] = []
+    for node in s.walk(*reading.likelihood):
+        if isinstance(node, s.Tilde) and reading.is_builtin_density(node):
+            given += node.distribution.arguments
+        elif isinstance(node, s.Call) and is_density(node) and reading.is_builtin_density(node):
+            given += node.arguments[1:]
+    # A condition only chooses among terms, as an indicator of censoring does.
+    body = reading.program.transformed_data + reading.model
+    plain = tuple(node for node, _ in simple_statements(body) if not _is_counter(node))
+    return Dependencies(plain).of(*given)
+
+
+def _is_counter(node: s.Node) -> bool:
+    return isinstance(node, s.Declare) and isinstance(node.value, s.Range)
