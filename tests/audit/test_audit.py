@@ -21,6 +21,8 @@ CENSORED = [1, 6, 11, 16]
 COUNTS = TABLE | {"y": 1 + _rng.poisson(np.exp(0.3 + 0.4 * X))}
 ZEROS = TABLE | {"y": TABLE["y"] * (1 - TABLE["cens"])}
 ALL = "points 1, 2, 3, 4, 5, 6, 7, 8 and"
+DIFFERS = f"differs from the model's own terms at {ALL}"
+LEFT_OUT = "misses a truncation.*line .*leaves out.*prior_lines"
 
 # These integrate again and again, in search of the limits of the support.
 SLOW = {
@@ -45,12 +47,20 @@ WRONG = [
     (REAL, "missed weight", "adds for points 3, 11:.*reads `w`.*`weights: NAME`"),
     (REAL, "carried weight", "not a normalised density of `y` at points 3, 11:.*weight"),
     (REAL, "missed constant", f"{ALL}.*integrates to 2.50.*constant"),
-    (REAL, "missed T", f"misses a truncation at {ALL}"),
-    (REAL, "missed truncation by hand", f"misses a truncation at {ALL}"),
-    (REAL, "missed truncation in a function", f"misses a truncation at {ALL}"),
-    (REAL, "truncated in log_lik only", f"is truncated at {ALL}.*the model block is not"),
-    (REAL, "truncated elsewhere", f"is truncated at {ALL}.*at another limit"),
-    (REAL, "missed late entry", f"misses a truncation at {ALL}"),
+    (REAL, "missed T", f"{DIFFERS}.*misses a truncation"),
+    (REAL, "missed truncation by hand", LEFT_OUT),
+    (REAL, "missed truncation in a function", f"{DIFFERS}.*has a truncation"),
+    (REAL, "truncated in log_lik only", f"{DIFFERS}.*Only one of the two"),
+    (REAL, "truncated elsewhere", f"{DIFFERS}.*different limits"),
+    (REAL, "missed late entry", LEFT_OUT),
+    (REAL, "missed truncation, added", LEFT_OUT),
+    (REAL, "prior in log_lik", f"{DIFFERS}.*a prior's term"),
+    (REAL, "cure with the wrong share", "not a normalised density"),
+    (REAL, "placeholder", "is -inf in the full fit at points 1[.]"),
+    (COUNT, "missed truncation by a density", LEFT_OUT),
+    (COUNT, "missed truncation behind a probit link", LEFT_OUT),
+    (COUNT, "off by one", DIFFERS),
+    (COUNT, "off by one in both", f"not a normalised density of `y` at {ALL}"),
     (REAL, "uniform", "the response bounds `sigma` .seen at points.*`weights: NAME`"),
     (REAL, "pareto", "the response bounds `sigma` .seen at points"),
     (REAL, "shifted lognormal", "the response bounds `sigma` .seen at points"),
@@ -64,17 +74,16 @@ WRONG = [
     (COUNT, "forgotten exposure", "adds for points 3, 11:.*reads `w`"),
     (COUNT, "missed constant", "points 1, .*constant"),
     (COUNT, "kernel in both", f"not a normalised density of `y` at {ALL}.*constant"),
-    (COUNT, "missed T", f"misses a truncation at {ALL}"),
-    (COUNT, "missed truncation by hand", f"misses a truncation at {ALL}"),
+    (COUNT, "missed T", f"{DIFFERS}.*misses a truncation"),
+    (COUNT, "missed truncation by hand", LEFT_OUT),
 ]
 
 
 @pytest.mark.parametrize(("family", "variant", "message"), named(WRONG))
 def test_a_wrong_log_lik_is_refused_even_on_trust(bench, family, variant, message):
     table = TABLE if family is REAL else COUNTS
-    model = family.sample(bench, variant, table, trust_log_lik=True, response="y")
     with pytest.raises(HeldoutError, match=message):
-        bench.audit(model)
+        family.audit(bench, variant, table, trust_log_lik=True, response="y")
 
 
 SOUND = [
@@ -87,6 +96,7 @@ SOUND = [
     (REAL, "censored at a limit", TABLE, CENSORED),
     (REAL, "late entry", TABLE | {"w": np.linspace(0, 0.29, N)}, CENSORED),
     (REAL, "survival", TABLE, CENSORED),
+    (REAL, "cure", TABLE, CENSORED),
     (REAL, "tobit", ZEROS, CENSORED),
     (REAL, "point mass", ZEROS, CENSORED),
     (COUNT, "written out", COUNTS, []),

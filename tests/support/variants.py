@@ -4,12 +4,20 @@ Each variant is read as a program of its own. It runs as a branch of a program t
 family, chosen by the data `variant`, because a compile costs far more than an audit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from heldout.audit.naming import Naming
+from heldout.audit.own_terms import with_own_terms
+from heldout.audit.scored import HoldingOut, ScoredProgram
 from heldout.cmdstan.stanc import read_source
+from heldout.language import syntax as s
 from heldout.language.fold_program import derive_fold_program
-from heldout.language.parser import parse_program
+from heldout.language.parser import parse_program, parse_statements
 from heldout.language.roles import Roles
+
+_ROLES = Roles(["y"], "log_lik", None, None, "heldout_")
+_MAX_SUBTOTALS = 4
+_FOLD_PROGRAMS = {}  # by template
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,11 @@ class Family:
 
     def sample(self, bench, variant, columns, init="0.5", **settings):
         prepared = self.prepare(bench, variant, columns, **settings)
+        if self.template not in _FOLD_PROGRAMS:
+            _FOLD_PROGRAMS[self.template] = self._fold_program(bench, prepared.data)
+        return bench.sample(prepared, _FOLD_PROGRAMS[self.template], init)
+
+    def _fold_program(self, bench, data):
         numbered = list(enumerate(self.variants.values()))
         path = bench.folder / "family.stan"
         path.write_text(
@@ -39,9 +52,25 @@ class Family:
             )
         )
         source = read_source(bench.toolchain.stanc, path)
-        roles = Roles(["y"], "log_lik", None, None, "heldout_")
-        fold = derive_fold_program(parse_program(source.text), roles, source.distributions)
-        return bench.sample(prepared, str(fold), init)
+        program = parse_program(source.text)
+        generated = program.generated_quantities + parse_statements(
+            f"vector[N] {_ROLES.own_terms} = rep_vector(0, N);"
+            f"vector[{_MAX_SUBTOTALS}] {_ROLES.subtotals} = rep_vector(0, {_MAX_SUBTOTALS});"
+        )
+        for number, name in enumerate(self.variants):
+            chosen = s.Binary(s.Name("variant"), "==", s.Literal(str(number)))
+            generated += (s.If(chosen, self._own_terms(name, data)),)
+        program = replace(program, generated_quantities=generated)
+        return str(derive_fold_program(program, _ROLES, source.distributions))
+
+    def _own_terms(self, name, data):
+        """The statements that fill the variant's own terms, without their declarations."""
+        program = parse_program(self.program(name))
+        naming = Naming(["y"], "log_lik", None, None, [], [])
+        held = HoldingOut("loo", len(data["y"]), [])
+        scored, _ = with_own_terms(ScoredProgram(program, _ROLES, data, None), naming, held)
+        added = scored.program.generated_quantities[len(program.generated_quantities) :]
+        return tuple(node for node in added if not isinstance(node, s.Declare))
 
     def audit(self, bench, variant, columns, **settings):
         return bench.audit(self.sample(bench, variant, columns, **settings))
@@ -56,6 +85,8 @@ _FIT, _NORMAL = f"y[n] ~ normal({_MU}, sigma);", f"normal_lpdf(y[n] | {_MU}, sig
 _KEPT, _TAIL = f"normal_lccdf(0 | {_MU}, sigma)", f"normal_lccdf(y[n] | {_MU}, sigma)"
 _CENSORED, _ENTERED = f"(cens[n] ? {_TAIL} : {_NORMAL})", f"normal_lccdf(w[n] | {_MU}, sigma)"
 _AFTER = "normal_lpdf(y[n] | a + b * (n > 1 ? y[n - 1] : 0), sigma)"
+_EVENT = "exponential_lpdf(y[n] | sigma)"
+_NO_EVENT = "log_mix(inv_logit(b), 0, exponential_lccdf(y[n] | sigma))"
 
 REAL = Family(
     """
@@ -96,6 +127,7 @@ REAL = Family(
             f"{_FIT[:-1]} T[0, ];",
             f"{_NORMAL} - normal_lccdf(0.25 | {_MU}, sigma)",
         ),
+        "missed truncation, added": (f"{_FIT} target += log(inv(Phi(({_MU}) / sigma)));", _NORMAL),
         "late entry": _both(f"{_CENSORED} - {_ENTERED}"),
         "missed late entry": (f"target += {_CENSORED} - {_ENTERED};", _CENSORED),
         "uniform": _both("uniform_lpdf(y[n] | 0, 10 * sigma)"),
@@ -114,6 +146,16 @@ REAL = Family(
         "point mass": _both(
             "(y[n] == 0 ? log_inv_logit(b) : log1m_inv_logit(b) + lognormal_lpdf(y[n] | a, sigma))"
         ),
+        "cure": _both(f"(cens[n] ? {_NO_EVENT} : log1m_inv_logit(b) + {_EVENT})"),
+        "cure with the wrong share": _both(
+            f"(cens[n] ? {_NO_EVENT} : log1m_inv_logit(b + 1) + {_EVENT})"
+        ),
+        "prior in log_lik": (_FIT, f"{_NORMAL} + normal_lpdf(a | 0, 3) / N"),
+        "placeholder": (
+            f"if (n > 1) target += {_AFTER};",
+            f"n > 1 ? {_AFTER} : negative_infinity()",
+        ),
+        "peers": _both("normal_lpdf(y[n] | a + b * y[n % 2 ? n + 1 : n - 1], sigma)"),
         "survival": _both("cens[n] * 0 + (1 - cens[n]) * a - exp(a) * y[n]"),
         "not a number": (_FIT, f"n == 4 ? sqrt(-sigma) : {_NORMAL}"),
         "infinite": (_FIT, f"n == 4 ? negative_infinity() : {_NORMAL}"),
@@ -126,6 +168,11 @@ REAL = Family(
 
 _POISSON, _RATE = f"poisson_log_lpmf(y[n] | {_MU})", f"exp({_MU})"
 _POSITIVE = f"log(1 - exp(-{_RATE}))"
+
+
+def _from(limit):
+    return f"poisson_log_lpmf(y[n] | -1 + a / 9) - poisson_lccdf({limit} | exp(-1 + a / 9))"
+
 
 COUNT = Family(
     """
@@ -147,6 +194,16 @@ COUNT = Family(
         "zero-truncated": _both(f"{_POISSON} - {_POSITIVE}"),
         "missed T": (f"y[n] ~ poisson({_RATE}) T[1, ];", _POISSON),
         "missed truncation by hand": (f"target += {_POISSON} - {_POSITIVE};", _POISSON),
+        "missed truncation by a density": (
+            f"target += {_POISSON} - log1m_exp(poisson_log_lpmf(0 | {_MU}));",
+            f"y[n] * ({_MU}) - {_RATE} - lgamma(y[n] + 1)",
+        ),
+        "missed truncation behind a probit link": (
+            f"target += poisson_lpmf(y[n] | 9 * Phi({_MU})) - log1m_exp(-9 * Phi({_MU}));",
+            f"0 + poisson_lpmf(y[n] | 9 * Phi({_MU}))",
+        ),
+        "off by one": (f"target += {_from(0)};", _from(1)),
+        "off by one in both": _both(_from(1)),
         "zero-inflated": _both(
             "(y[n] == 0 ? log_sum_exp(log_inv_logit(b), log1m_inv_logit(b) - exp(a))"
             " : log1m_inv_logit(b) + poisson_log_lpmf(y[n] | a))"

@@ -22,9 +22,9 @@ from heldout.language.fold_program import outputs
 
 _QUADRATURE_SLACK = 0.05  # of the mass, where the program itself integrates a latent value out
 _AGREEMENTS = {
-    Agreement.EXACT: "it equals the model's own terms at {} posterior draws",
-    Agreement.UP_TO_CONSTANTS: "it equals the model's own terms, up to constants, at {} posterior draws",
-    Agreement.IN_TOTAL: "its sum equals that of the model's own terms, up to a constant, at {} posterior draws",
+    Agreement.EXACT: "it equals the model's own terms",
+    Agreement.UP_TO_CONSTANTS: "it equals the model's own terms, up to constants,",
+    Agreement.IN_TOTAL: "its sum equals that of the model's own terms, up to a constant,",
 }
 
 
@@ -85,7 +85,8 @@ class Conditions:
         if findings.factorises:
             agreement = self._compare(separation, scheme)
             if agreement in _AGREEMENTS and not self.plan.account:
-                evidence.shown.append(_AGREEMENTS[agreement].format(len(separation.target)))
+                draws = len(separation.target)
+                evidence.shown.append(f"{_AGREEMENTS[agreement]} at {draws} posterior draws")
         censored = np.asarray(self.plan.rows.censored or [False] * len(self.plan.rows))
         slack = _QUADRATURE_SLACK * bool(evidence.integrated_out)
         with evidence.if_testable():

@@ -1,4 +1,4 @@
-"""Condition 2: each entry of `log_lik` is a normalised density. Choose the test that can show it."""
+"""Condition 2: each entry of `log_lik` is a normalised density, by whichever test fits it."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -33,9 +33,9 @@ class Table:
     json: dict[str, Any] | None = None
     as_read: dict[str, TypedColumn] = field(default_factory=dict)
     sha256: str = ""  # of the bytes that were parsed, which the file may no longer hold
+    doubtful_labels: Collection[str] = ()
     # For some columns, the positions that `mean()` and its like read in place of all rows.
     summarised_rows: dict[str, np.ndarray] = field(default_factory=dict)
-    doubtful_labels: Collection[str] = ()
 
     def resolve(self, name: str) -> str | None:
         """The header that is `name`, or the only one that differs just in case or punctuation."""

@@ -7,6 +7,7 @@ alone, or any real number that transformed data computes from the response.
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
 from heldout.language import syntax as s
 from heldout.language.flow import Dependencies, assigned, root, values_read
@@ -60,7 +61,9 @@ class _Freezer:
             if written and self.is_steered(node):
                 found += [self.live_copy(node, written), self.frozen(node, self.derived)]
             elif isinstance(node, s.Block | s.For | s.While | s.If):
-                bodies = {k: self.twins(v) for k, v in vars(node).items() if isinstance(v, tuple)}
+                bodies: dict[str, Any] = {
+                    k: self.twins(v) for k, v in vars(node).items() if isinstance(v, tuple)
+                }
                 found.append(replace(node, **bodies))
             else:
                 # The live one goes first: in `z = z - mean(z)` it must read the twin as it was.
