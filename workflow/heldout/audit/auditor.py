@@ -12,9 +12,11 @@ from heldout.audit.density import Measure, is_discrete
 from heldout.audit.derivation import check_derivation, check_values, unusable_entries
 from heldout.audit.findings import Findings, points_of, scheme_of
 from heldout.audit.leak import MAX_LEAK, LeakMeter
+from heldout.audit.moved_folds import check_bounds_suffice, find_moved_folds
 from heldout.audit.other_responses import check_other_responses
 from heldout.audit.probe import Probe
 from heldout.audit.reading import Reading
+from heldout.audit.stand_ins import FoldData
 from heldout.audit.training import TrainingData
 from heldout.audit.weights import check_weights
 from heldout.cmdstan.draws import Draws
@@ -114,10 +116,24 @@ class Auditor:
         self._record(self._test(probe))
         if self.roles.weights:
             check_weights(probe, self._scheme(), self.findings)
+        self._find_moved_folds()
         in_program = self.reading.has_summaries and not probe.summaries_follow
         if in_program or self.plan.summary_inputs:
             self._measure_leak(in_program)
         return self.findings
+
+    def _find_moved_folds(self) -> None:
+        if not self.plan.bounds:
+            return
+        point, scheme = np.array(self.findings.point), self._scheme()
+        data = FoldData(self.plan, self.plan.bounds, self.data, self.points, point)
+        self.findings.moved = find_moved_folds(self.evaluator, data, scheme)
+        check_bounds_suffice(self.evaluator, data)
+        self.findings.notes.append(
+            f"The response bounds {listing(self.roles.bounded)}. That bound moves in "
+            f"{len(self.findings.moved)} of the {len(scheme.folds)} folds, which take it from "
+            "their training rows. PSIS cannot score those folds, so their Pareto k is infinite."
+        )
 
     def _scheme(self) -> Scheme:
         return scheme_of(self.plan, self.points, self.findings)

@@ -22,6 +22,7 @@ class Candidate:
     scores: Floats  # the pointwise elpd
     mcse: float = math.nan  # of their total
     doubts: Sequence[str] = ()  # from `heldout.criteria.doubts`
+    leak: float = 0.0  # nats, by which summaries of the response have raised the total
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from heldout.config.request import ModelRequest
+from heldout.design.bounds import Bounds
 from heldout.language.likelihood.account import Account
 from heldout.language.likelihood.itemising import Itemisation
 from heldout.language.roles import Roles
@@ -68,6 +69,7 @@ class Plan:
     account: Account | None  # of a likelihood that is taken from the model block
     terms: Itemisation | None  # of the model block, if they can be set beside log_lik
     roles: Roles
+    bounds: Bounds | None  # if the response bounds a parameter
     divides: bool  # whether log_lik could be moved into the model block
     entries: int | None  # of log_lik, if its declaration tells
     rows: Rows

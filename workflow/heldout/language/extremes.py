@@ -32,7 +32,6 @@ class Extremes:
 
     bounded: list[str]  # the parameters, or the values made from them
     copies: dict[str, str]  # of each response variable whose extremes the program takes
-    inputs: list[str]  # the data that `inputs` fills with an extreme of the response
 
 
 def separate_extremes(
@@ -46,10 +45,10 @@ def separate_extremes(
     separated = separator.separated()
     copies = {name: separator.twin(name) for name in response}
     copies = {name: copy for name, copy in copies.items() if copy in s.declarations(separated.data)}
-    bounded = _bounded(separated, set(response), {*copies.values(), *inputs})
+    bounded = bounded_by(separated, set(response), {*copies.values(), *inputs})
     if not bounded or calls_rng(*separator.copied):
         return program, None
-    return separated, Extremes(bounded, copies, sorted(inputs))
+    return separated, Extremes(bounded, copies)
 
 
 def _declared_bounds(node: s.Node) -> list[s.Node]:
@@ -158,7 +157,7 @@ def _later_blocks(program: s.Program) -> tuple[s.Body, ...]:
     return program.transformed_parameters, program.model, program.generated_quantities
 
 
-def _bounded(program: s.Program, response: set[str], extremes: set[str]) -> list[str]:
+def bounded_by(program: s.Program, response: set[str], extremes: set[str]) -> list[str]:
     """The parameters whose bounds read these extremes, or else what may end a support by them."""
     fitted = program.transformed_parameters + program.model
     sources = Dependencies(program.transformed_data, fitted)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from heldout.audit.bounds import separate_bounds
 from heldout.audit.early import check_lags, check_left_out, check_order, check_program
 from heldout.audit.inputs import check_inputs, response_columns, summary_inputs
 from heldout.audit.naming import Naming
@@ -61,6 +62,12 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     held = HoldingOut(cv.scheme, len(table.rows), table.labels(model.units) if model.units else [])
     scored = scored_program(program, source.text, naming, held, bound.values)
     given, bound = bound.values, replace(bound, values=scored.data)
+    scored, bounds = separate_bounds(scored, bound, table)
+    if bounds:  # each fold computes these itself, so they neither leak nor predict
+        own = {*bounds.given, *bounds.expressions}
+        bound = replace(
+            bound, expressions={k: v for k, v in bound.expressions.items() if k not in own}
+        )
     program, roles = scored.program, scored.roles
     response = {name: np.asarray(bound.values[name]) for name in roles.response}
     entries = declared_size(outputs(program)[roles.log_lik], bound.values)
@@ -81,7 +88,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         check_left_out(reading, terms)
     try:
         fold, divides = _fold_program(Reading(itemised.program, roles), source, cv, toolchain)
-        program, bound = itemised.program, replace(bound, values=itemised.data)
+        program, scored = itemised.program, itemised
     except HeldoutError:  # the audit can do without the terms, if stanc rejects only those
         (fold, divides), terms = _fold_program(reading, source, cv, toolchain), None
 
@@ -97,6 +104,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         account=scored.account,
         terms=terms,
         roles=roles,
+        bounds=bounds,
         divides=divides,
         entries=entries,
         rows=rows,
@@ -113,7 +121,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         fit_files=fit_files,
     )
     keys = keys_for(plan, program, given, scheme, toolchain, code)
-    return Prepared(replace(plan, keys=keys), bound.values, scheme)
+    return Prepared(replace(plan, keys=keys), scored.data, scheme)
 
 
 def _incomplete_rows(

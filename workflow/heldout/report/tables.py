@@ -78,6 +78,7 @@ def comparison(results: RunView, method: Method) -> PageTable:
     columns = [
         _names("Model", rows.index),
         _numbers("elpd", rows["elpd"], decimals),
+        *_leaks(results, rows.index),
         _numbers("Difference", behind["elpd_diff"], decimals, "from the best"),
         _numbers("SE", behind["se_diff"], lambda se: small(se, decimals), "of difference"),
         _numbers("MC error", behind["mcse_diff"], small, "of difference"),
@@ -94,6 +95,11 @@ def comparison(results: RunView, method: Method) -> PageTable:
     notes += [results.waic_caveat] if method is WAIC and results.waic_caveat else []
     title = f"{'Ranking' if len(rows) > 1 else 'Total'} by {method.label}"
     return PageTable(title, columns, verdicts, notes)
+
+
+def _leaks(results: RunView, models: Iterable[str]) -> list[PageColumn]:
+    leaks = [results.records[name].leak for name in models]
+    return [_numbers("Leak", leaks, _signed, "within elpd")] * bool(results.leaking)
 
 
 def _verdicts(judged: Comparison) -> tuple[list[str], list[str]]:

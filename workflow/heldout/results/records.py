@@ -35,6 +35,7 @@ class ModelRecord:
     fit: FitSummary
     refits: RefitSummary | None
     absent: dict[str, str]  # a column of criteria.csv that is empty: a sentence saying why
+    leak: float = 0.0  # nats, by which summaries of the response raise the elpd
     derived: DerivedLikelihood | None = None  # None if log_lik is the program's own
 
 

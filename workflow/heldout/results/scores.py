@@ -169,6 +169,7 @@ class ModelScores:
             weights=plan.roles.weights,
             trusted=self.model.findings.trusted,
             audit=self.model.findings.notes,
+            leak=self.model.findings.leak,
             fit=self.estimates.summary,
             refits=self.refits.summary,
             absent=self.absent,

@@ -17,6 +17,16 @@ def with_caution(claim: str, reservations: Sequence[str]) -> str:
 
 def claim(comparison: Comparison, row: Standing) -> str:
     """One model's verdict, without its reservations."""
+    if not (leak := comparison.leak(row)) or not math.isfinite(row.elpd):
+        return _finding(comparison, row)
+    way = "raise" if leak > 0 else "lower"
+    return (
+        f"{_finding(comparison, row)} Summaries of the response, which keep the held-out values, "
+        f"{way} its elpd by about {_number(abs(leak))}."
+    )
+
+
+def _finding(comparison: Comparison, row: Standing) -> str:
     verdict, first = comparison.verdict(row), comparison.standings[0].model
     hedge = "possibly " if verdict.doubted else "probably " if verdict.reservations else ""
     gap = f"its elpd is lower by {_with_error(-row.elpd_diff, row.se_diff)}"
