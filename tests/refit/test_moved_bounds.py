@@ -87,7 +87,7 @@ GIVEN = program(
 def test_data_that_hold_each_subjects_extreme_are_recognised(bench):
     data = {"N": 10, "t": TIMES, "S": 2, "subject": SUBJECTS, "least": [0.31, 0.74]}
     (least,) = bench.prepare(GIVEN, data, as_json=True, response="t").plan.bounds.given.values()
-    assert least.of(np.arange(10.0)[::-1]).tolist() == [5, 0]
+    assert least.of({"t": np.arange(10.0)[::-1]}).tolist() == [5, 0]
     assert (
         bench.prepare(GIVEN, data | {"least": [0.3, 0.7]}, as_json=True, response="t").plan.bounds
         is None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from heldout.data.expressions import rowwise_columns
 from heldout.data.grammar import parse
 from heldout.data.table import Table
 from heldout.design.bounds import Bounds, GivenExtreme
+from heldout.design.points import Response
 from heldout.language import syntax as s
 from heldout.language.extremes import bounded_by, separate_extremes
 from heldout.language.roles import Roles
@@ -71,7 +73,7 @@ def separate_bounds(
     program, extremes = separate_extremes(program, response, {*computed, *given}, roles.prefix)
     if not extremes:
         return program, roles, None
-    read = {*extremes.copies, *(extreme.response for extreme in given.values())}
+    read = set(extremes.copies).union(*(extreme.group_of_value for extreme in given.values()))
     read |= response & set().union(*(extreme.of for extreme in computed.values()))
     expressions = {name: extreme.expression for name, extreme in computed.items()}
     bounds = Bounds(sorted(read), extremes.copies, given, expressions)
@@ -95,26 +97,38 @@ def _holds_responses(values: np.ndarray, response: list[str], data: Mapping[str,
 def _as_extreme(
     values: np.ndarray, response: list[str], data: Mapping[str, Any]
 ) -> Iterator[GivenExtreme]:
-    """The ways to get these values: over all, by an index among the data, or along an axis."""
-    for name in response:
-        y = np.asarray(data[name])
-        indices = [
-            index - 1
-            for other, value in data.items()
-            if other not in response and (index := np.asarray(value)).dtype.kind == "i"
-            if index.shape == y.shape and 1 <= index.min() <= index.max() <= y.size
-        ]
-        # The finest grouping goes first: a coarser one can only match as well through ties.
-        indices.sort(key=lambda index: -len(np.unique(index)))
-        for groups in (*indices, *(np.indices(y.shape) if y.ndim > 1 else ())):
-            for places in (np.arange(groups.max() + 1), groups):
-                yield from _matching(values, y, GivenExtreme(name, False, groups, places))
-        whole = GivenExtreme(name, False, np.zeros(y.shape, int), np.zeros(values.shape, int))
-        yield from _matching(values, y, whole)
+    """The ways to get these values from the response."""
+    arrays = {name: np.asarray(data[name]) for name in response}
+    measured = {name: y for name, y in arrays.items() if y.dtype.kind == "f"}
+    # Times may be split by the choice made, so all variables together go before each alone.
+    for ys in [measured] * (len(measured) > 1) + [{name: y} for name, y in arrays.items()]:
+        for groups, places in _groupings(ys, values.shape, data):
+            unpadded = {name: np.where(y > 0, groups[name], -1) for name, y in ys.items()}
+            for counted, greatest in product((groups, unpadded), (False, True)):
+                extreme = GivenExtreme(greatest, counted, places)
+                if places.shape == values.shape and np.allclose(
+                    extreme.of(ys), values, rtol=_ROUNDING, atol=0
+                ):
+                    yield extreme
 
 
-def _matching(values: np.ndarray, y: np.ndarray, least: GivenExtreme) -> Iterator[GivenExtreme]:
-    if least.group_of_element.shape == values.shape:
-        for extreme in (least, replace(least, greatest=True)):
-            if np.allclose(extreme.of(y), values, rtol=_ROUNDING, atol=0):
-                yield extreme
+def _groupings(
+    ys: Response, shape: tuple[int, ...], data: Mapping[str, Any]
+) -> Iterator[tuple[Response, np.ndarray]]:
+    """Each value's group and each element's: by an index in the data, by an axis, or all as one."""
+    first, *others = ys.values()
+    indices = [
+        index - 1
+        for name, value in data.items()
+        if name not in ys and (index := np.asarray(value)).dtype.kind == "i"
+        if all(y.shape == index.shape for y in ys.values())
+        if index.size and 1 <= index.min() <= index.max() <= index.size
+    ]
+    # The finest goes first: a coarser one can only match as well through ties.
+    for index in sorted(indices, key=lambda index: -len(np.unique(index))):
+        yield dict.fromkeys(ys, index), np.arange(index.max() + 1)
+        yield dict.fromkeys(ys, index), index
+    if first.ndim > 1 and all(y.ndim == first.ndim for y in others):
+        for axis, size in enumerate(first.shape):
+            yield {name: np.indices(y.shape)[axis] for name, y in ys.items()}, np.arange(size)
+    yield {name: np.zeros(y.shape, int) for name, y in ys.items()}, np.zeros(shape, int)

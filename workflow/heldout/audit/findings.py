@@ -33,6 +33,8 @@ class Findings:
     partial: bool = True  # a point can be held out in part
     moved: list[MovedFold] = field(default_factory=list)
     trusted: bool = False
+    leak: float = 0.0  # nats, by which summaries of the response raise the elpd
+    why_no_predictions: str = ""  # though the program draws replicates
     notes: list[str] = field(default_factory=list)
 
 

@@ -39,6 +39,8 @@ def _table(results: RunView) -> list[str]:
     }
     if results.method.refits:
         columns["MC error"] = [small(value) for value in criteria["mcse_exact"]]
+    if results.leaking:
+        columns["leak"] = [number(results.records[name].leak, 2) for name in main.index]
     if len(main) > 1:
         columns["diff"] = [number(value, decimals) for value in main["elpd_diff"]]
         columns["SE diff"] = [small(value, decimals) for value in main["se_diff"]]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from heldout.criteria.compare import Standing
-from heldout.criteria.verdicts import Comparison
+from heldout.criteria.verdicts import NOTABLE_LEAK, Comparison
 from heldout.report.text import listing
 from heldout.results.comparison import METHODS, Method, candidates
 from heldout.results.folder import ResultsFolder
@@ -106,6 +106,10 @@ class RunView:
 
     def whom(self, models: list[str], everyone: str = "all models") -> str:
         return everyone if len(models) == len(self.models) > 1 else listing(models)
+
+    @property
+    def leaking(self) -> list[str]:
+        return [name for name, record in self.records.items() if abs(record.leak) > NOTABLE_LEAK]
 
     def absences(self, labels: dict[str, str]) -> list[str]:
         """Why these columns of the criteria are empty, each reason once."""

@@ -62,7 +62,9 @@ def candidates(
         elif method is WAIC:
             doubts += waic_doubts(rows["p_waic"])
         mcse = float(errors[name]) if method.refits else math.nan
-        entered[name] = Candidate(rows[method.column].to_numpy(float), mcse, doubts)
+        entered[name] = Candidate(
+            rows[method.column].to_numpy(float), mcse, doubts, models[name].leak
+        )
     return entered
 
 

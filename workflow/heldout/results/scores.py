@@ -130,7 +130,7 @@ class ModelScores:
     def _squared_errors(self) -> dict[str, Any]:
         table, roles = self.predictions, self.plan.roles
         if table.empty:
-            reason = (
+            reason = self.model.findings.why_no_predictions or (
                 f"{roles.predictive} does not hold one replicate of each response value."
                 if roles.predictive
                 else "The program draws no replicates (y_rep)."
@@ -169,6 +169,7 @@ class ModelScores:
             weights=plan.roles.weights,
             trusted=self.model.findings.trusted,
             audit=self.model.findings.notes,
+            leak=self.model.findings.leak,
             fit=self.estimates.summary,
             refits=self.refits.summary,
             absent=self.absent,
