@@ -1,4 +1,4 @@
-"""The full fit's log_lik is usable, and the fold program reproduces it and the target."""
+"""The full fit's log_lik is usable, and the fold program reproduces it, with a gradient."""
 
 import numpy as np
 
@@ -11,10 +11,14 @@ from heldout.language.roles import LARGEST_LOG_LIK
 _SOLVER_SLACK = 0.01  # in an entry, between a solve with gradients and one without
 
 
-def check_values(draws: Draws, name: str, points: Points, messages: str) -> None:
-    values = draws[name]
+def unusable_entries(values: np.ndarray) -> np.ndarray:
     extremes = np.abs([values.min(axis=(1, 2)), values.max(axis=(1, 2))])
-    bad = np.flatnonzero(~(extremes <= LARGEST_LOG_LIK).all(axis=0))
+    return np.flatnonzero(~(extremes <= LARGEST_LOG_LIK).all(axis=0))
+
+
+def check_values(draws: Draws, name: str, points: Points, placeholders: list[int]) -> None:
+    values, messages = draws[name], draws.messages
+    bad = np.setdiff1d(unusable_entries(values), placeholders).astype(int)
     if not len(bad):
         return
     first = values[bad[0]].ravel()
@@ -42,16 +46,22 @@ def check_derivation(
     evaluator: Evaluator,
     draws: Draws,
     chosen: np.ndarray,
+    placeholders: list[int],
     *,
     supplied: bool,
     random: bool,
     divides: bool,
     same_lp: bool,
     solver: bool,
+    refits: bool,
 ) -> None:
-    """`evaluator` is at the `chosen` draws. Without `same_lp`, lp__ hangs on more than is saved."""
+    """`evaluator` is at the `chosen` draws. Without `same_lp`, lp__ hangs on more than is saved.
+
+    With `refits`, the sampler will follow the gradient of the divided target.
+    """
     name = evaluator.roles.log_lik
     own, lp = draws.take([name], chosen)[1], draws.take(["lp__"], chosen)[1][:, 0]
+    own[:, placeholders] = 0
     # A user's own files may be rounded to six digits.
     slack = (
         1e-3 * (1 + np.abs(own)) + 0.03 * own.std(axis=0) if supplied else 1e-5 * (1 + np.abs(own))
@@ -69,9 +79,9 @@ def check_derivation(
             "fault in heldout; please report it with the program."
         )
 
-    count = own.shape[1]
-    shuffled = np.random.default_rng(0).permutation(count)
-    subsets = [np.arange(count), shuffled[: count // 2 + 1], shuffled[:1], np.array([count - 1])]
+    used = np.delete(np.arange(own.shape[1]), placeholders)
+    shuffled = np.random.default_rng(0).permutation(used)
+    subsets = [used, shuffled[: len(used) // 2 + 1], shuffled[:1], used[-1:]]
     for entries in () if random else subsets:
         differs = ~(
             np.abs(evaluator.log_lik(entries.tolist(), {}) - own[:, entries]) <= slack[:, entries]
@@ -91,3 +101,10 @@ def check_derivation(
             atol=lp_slack + _SOLVER_SLACK * solver * len(entries),
         ):
             raise fail(f"`{name}` in the model block")
+        # Stan differentiates exactly what it computes, so a gradient is either right or not finite.
+        if refits and (np.isfinite(whole) & ~np.isfinite(less)).any():
+            raise HeldoutError(
+                f"`{name}` has no finite gradient, which refits need. Look in the code behind it "
+                "for a root or logarithm of 0, or for arithmetic on elements that were never "
+                "assigned. Or set `log_lik: model`, to take the likelihood from the model block."
+            )

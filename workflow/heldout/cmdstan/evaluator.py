@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from heldout.cmdstan.draws import StanCsv, read_stan_csv
+from heldout.cmdstan.draws import StanCsv, read_positions, read_stan_csv
 from heldout.cmdstan.process import call, cut_short
 from heldout.core.files import to_json
 from heldout.language.roles import Roles, control_data, ordering_data
+
+_MIN_BATCH = 50  # positions; writing them takes less time than starting CmdStan
 
 
 def fold_data(data: Mapping[str, Any], roles: Roles) -> dict[str, Any]:
@@ -79,22 +81,69 @@ class Evaluator:
         prefix = self.roles.prefix
         return ordering_data(prefix, entries, []) | control_data(prefix, spans, weight, **switches)
 
+    def generated(self, changes: Mapping[str, Any]) -> np.ndarray | None:
+        """(draws, outputs) of generated quantities."""
+        method = ["generate_quantities", "fitted_params=draws.csv"]
+        return self._each_draw(method, changes)
+
     def log_lik(self, entries: Sequence[int], changes: Mapping[str, Any]) -> np.ndarray:
         """(draws, entries); NaN at a draw where Stan throws."""
         prefix = self.roles.prefix
         shown = ordering_data(prefix, entries, []) | control_data(
             prefix, (0, 0, 0, 0, 0, len(entries), 0, 0)
         )
-        method = ["generate_quantities", "fitted_params=draws.csv"]
-        values = self._each_draw(method, {**shown, **changes})
+        values = self.generated({**shown, **changes})
         if values is None:
             return np.full((len(self.draws), len(entries)), np.nan)
         return values[:, -len(entries) :]
+
+    def audited(self, name: str, changes: Mapping[str, Any]) -> np.ndarray | None:
+        """(draws, elements) of a variable that the fold program shows only to the audit."""
+        asked = self.holding([], with_constants=True)
+        csv = self.run(["generate_quantities", "fitted_params=draws.csv"], {**asked, **changes})
+        if csv is None:
+            return None
+        return csv.values[:, [column.startswith(f"{name}_shown.") for column in csv.columns]]
 
     def log_prob(self, changes: Mapping[str, Any], jacobian: bool) -> np.ndarray | None:
         """(draws, 1 + unconstrained parameters): the target, then its gradient."""
         method = ["log_prob", "constrained_params=draws.csv", f"jacobian={int(jacobian)}"]
         return self._each_draw(method, {**self.holding([]), **changes})
+
+    def log_prob_at(self, positions: np.ndarray, changes: Mapping[str, Any]) -> np.ndarray:
+        """As `log_prob`, at unconstrained positions and with the Jacobian; NaN if Stan throws."""
+        file = Path(self.scratch, "positions.json")
+        file.write_text("{" + json_members({"params_r": positions}) + "}")
+        csv = self.run(["log_prob", f"unconstrained_params={file.name}", "jacobian=1"], changes)
+        shape = (len(positions), 1 + positions.shape[1])
+        return csv.values if csv and csv.values.shape == shape else np.full(shape, np.nan)
+
+    def log_densities(self, positions: np.ndarray, changes: Mapping[str, Any]) -> np.ndarray:
+        """The target with its Jacobian at unconstrained positions; -inf where Stan rejects one."""
+        values, done, size = np.full(len(positions), -np.inf), 0, len(positions)
+        file = Path(self.scratch, "positions.json")
+        method = ["log_prob", f"unconstrained_params={file.name}", "jacobian=1"]
+        while len(batch := positions[done : done + size]):
+            file.write_text("{" + json_members({"params_r": batch}) + "}")
+            csv = self.run(method, changes, strict=False)
+            count = len(csv.values) if csv else 0
+            if csv and count:
+                values[done : done + count] = csv.values[:, 0]
+            # CmdStan stops at a rejection, and the next one is likely to be about as far off.
+            if count < len(batch) and "Exception" not in self.console:
+                raise cut_short()
+            done, size = done + count + (count < len(batch)), 2 * count + _MIN_BATCH
+        return np.where(np.isnan(values), -np.inf, values)
+
+    def sample(self, changes: Mapping[str, Any], start: str, count: int) -> np.ndarray | None:
+        """The unconstrained positions of one short chain, which begins at `start` if it can."""
+        initial, positions = Path(self.scratch, "start.json"), Path(self.scratch, "chain.csv")
+        initial.write_text(start)
+        method = ["sample", f"num_warmup={count}", f"num_samples={count}"]
+        for init in (initial.name, "2"):
+            if self.run(method, changes, f"diagnostic_file={positions.name}", f"init={init}"):
+                return read_positions(str(positions), count)
+        return None
 
     def target(self, changes: Mapping[str, Any]) -> np.ndarray:
         """The target on the constrained scale, with its constants; NaN if Stan throws."""

@@ -95,6 +95,8 @@ class Model(TableOptions):
     fit: Texts | None = None
     trust_log_lik: bool = False
     weights: str | None = None
+    prior_lines: list[Count] = field(default_factory=list)
+    likelihood_lines: list[Count] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -48,9 +48,8 @@ class _Reader:
             raise _fault(where, "should be a number, not true or false")
         if isinstance(given, int) and abs(given) >= 2**63:
             return float(given)
-        if not isinstance(given, int | float | None):
-            return [str(given)] if list in kinds else str(given)
-        return given
+        plain = given if isinstance(given, int | float | None) else str(given)
+        return [plain] if list in kinds else plain
 
     def _section(self, given: Any, kinds: dict[str, Any], where: tuple[str, ...]) -> dict[str, Any]:
         if not isinstance(given, Mapping):

@@ -9,13 +9,14 @@ from statistics import NormalDist
 import numpy as np
 
 from heldout.core.errors import listing
-from heldout.criteria.compare import Candidate, Standing
+from heldout.criteria.compare import Z_THRESHOLD, Candidate, Standing
 
 # Below these, the normal approximation is poor (Sivula, Magnusson, Matamoros and Vehtari 2025).
 SMALL_DIFFERENCE = 4
 FEW_POINTS = 100
 MANY_MODELS = 10  # among fewer, the spread of equally good models cannot be estimated
 LARGE_MCSE_SHARE = 0.25  # of a difference: another seed could then halve it
+NOTABLE_LEAK = 0.1  # nats; the audit cannot measure a leak more closely
 # These keep a verdict short enough to read.
 MAX_NAMED = 4
 _MAX_QUOTED = 3
@@ -79,6 +80,8 @@ class Comparison:
         for row in others:
             if row.rank == 2 or row.differs:
                 reasons += self._weaknesses(row)
+            else:
+                reasons += self._leakage(row)
         finding = Finding.HIGHEST if self.close else Finding.BEST if others else Finding.ONLY
         return Verdict(finding, list(dict.fromkeys(reasons + self._selection_bias())), bool(doubts))
 
@@ -97,8 +100,12 @@ class Comparison:
         if row.identical or row.elpd == -math.inf:
             return []
         reasons = []
-        if -row.elpd_diff < SMALL_DIFFERENCE:
-            reasons.append(f"a difference under {SMALL_DIFFERENCE} is small, whatever its error")
+        leaked = self.leak(self.ranked[0]) - self.leak(row)
+        if -row.elpd_diff - max(leaked, 0) < SMALL_DIFFERENCE:
+            net = ", once leaks are taken off," * (-row.elpd_diff >= SMALL_DIFFERENCE)
+            reasons.append(
+                f"a difference under {SMALL_DIFFERENCE}{net} is small, whatever its error"
+            )
         if self.points == 1:
             reasons.append("one point gives no standard error")
         elif self.points < FEW_POINTS:
@@ -109,7 +116,24 @@ class Comparison:
         known = [self.candidates[each.model].mcse for each in (row, self.ranked[0])]
         if math.hypot(*np.nan_to_num(known)) > -row.elpd_diff * LARGE_MCSE_SHARE:
             reasons.append("the Monte Carlo error is large beside the difference")
-        return reasons
+        return reasons + self._leakage(row)
+
+    def leak(self, row: Standing) -> float:
+        """0 unless it is notable."""
+        leak = self.candidates[row.model].leak
+        return leak if abs(leak) > NOTABLE_LEAK else 0.0
+
+    def _leakage(self, row: Standing) -> list[str]:
+        """Whether the finding would be another, were the leaks taken from both scores."""
+        first = self.ranked[0]
+        leaked = self.leak(first) - self.leak(row)
+        lead = -row.elpd_diff - leaked
+        if not leaked or (lead >= 0 and (lead > Z_THRESHOLD * row.se_diff) == row.differs):
+            return []
+        return [
+            f"without what summaries of the response leak, the lead of {first.model} over "
+            f"{row.model} would be {lead:.1f}"
+        ]
 
     def _selection_bias(self) -> list[str]:
         """Whether equally good models would give such a winner (McLatchie and Vehtari 2024)."""

@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 
 from heldout.config.request import ModelRequest
+from heldout.core.errors import listing
+from heldout.design.bounds import Bounds
+from heldout.language.likelihood.account import Account
+from heldout.language.likelihood.itemising import Itemisation
 from heldout.language.roles import Roles
 
 
@@ -61,18 +65,35 @@ class Plan:
     sources: dict[str, str]  # the sha256 of each file, as it was parsed
     keys: Keys
     user_program: str
+    old_syntax: bool  # the file has syntax that Stan has removed, and `user_program` does not
+    scored_program: str  # the user's, with a log_lik from its model block if it saves none
     fold_program: str
+    account: Account | None  # of a likelihood that is taken from the model block
+    terms: Itemisation | None  # of the model block, if they can be set beside log_lik
     roles: Roles
+    bounds: Bounds | None  # if the response bounds a parameter
     divides: bool  # whether log_lik could be moved into the model block
     entries: int | None  # of log_lik, if its declaration tells
     rows: Rows
     dropped_rows: list[int]
     outcome: Outcome
     column_digests: dict[str, tuple[str, str]]  # of each column, as it stands and sorted
-    summary_inputs: dict[str, str]  # inputs that summarise the response, with their expressions
+    response_columns: list[str]  # those of the table that the response is made from
+    summary_inputs: dict[str, list[str]]  # expressions that summarise those columns, by input
     observations: dict[str, list[Any]]  # the columns that the model uses
     fit_files: list[str]
 
     @property
     def name(self) -> str:
         return self.request.name
+
+
+def old_syntax_notice(plans: Sequence[Plan]) -> str:
+    """One sentence for all the models, or none."""
+    files = dict.fromkeys(plan.request.written.stan for plan in plans if plan.old_syntax)
+    if not files:
+        return ""
+    return (
+        "Syntax that Stan has removed, such as `int y[N];`, was updated in memory for "
+        f"{listing(files)}. No file is changed, and there is nothing to do."
+    )

@@ -148,7 +148,7 @@ class _Deriver:
 
         def change(node: s.Node) -> s.Body:
             if isinstance(node, s.Tilde) and not s.names(node.variate) <= set(parameters):
-                density = self.densities[node.distribution.function].replace("_lp", "_lup")
+                density = s.unnormalised_name(self.densities[node.distribution.function])
                 call = s.Call(density, (node.variate, *node.distribution.arguments))
                 dropped = s.Assign(s.Name("target"), "+=", s.Binary(_normalised(call), "-", call))
                 return node, s.If(asked, (dropped,))
@@ -167,9 +167,31 @@ class _Deriver:
             s.If(wanted, self.compute(variable, entry_set, True) + copy),
         )
 
+    def other_terms(self) -> s.Body:
+        """With the constants, one more output: the sum of what a derived log_lik leaves out."""
+        name, program = self.roles.other_terms, self.program
+        if name not in self.outputs:
+            return ()
+        local = () if self.transformed_stay else program.transformed_parameters
+        body = needed_for(local + program.generated_quantities, [name])
+        asked = s.If(self.name("with_constants"), body + self.code(f"@rest[1] = {name};"))
+        return *self.code("vector[@with_constants] @rest;"), asked
+
+    def audited(self, name: str) -> s.Body:
+        """With the constants, the elements of a variable that only the audit reads."""
+        if name not in self.outputs:
+            return ()
+        local = () if self.transformed_stay else self.program.transformed_parameters
+        body = needed_for(local + self.program.generated_quantities, [name])
+        size = " * ".join(f"({size})" for size in self.outputs[name].type.shape)
+        copy = self.code(f"for (@k in 1 : {size}) {name}_shown[@k] = {self.entry(name, '@k')};")
+        declared = self.code(f"vector[@with_constants * {size}] {name}_shown;")
+        return *declared, s.If(self.name("with_constants"), body + copy)
+
     def derive(self, divides: bool) -> s.Program:
         data, transformed_data = self.data_blocks()
-        generated = self.report(self.roles.log_lik, "shown", "log_lik")
+        generated = self.audited(self.roles.own_terms) + self.audited(self.roles.subtotals)
+        generated += self.other_terms() + self.report(self.roles.log_lik, "shown", "log_lik")
         if self.roles.predictive:
             generated += self.report(self.roles.predictive, "drawn", "replicate")
         return replace(
@@ -189,23 +211,30 @@ def _unconstrained(body: s.Body) -> s.Body:
 
 
 def _normalised(node: s.Node) -> s.Node:
-    if isinstance(node, s.Call) and node.function.endswith(("_lupdf", "_lupmf")):
-        node = replace(node, function=node.function.replace("_lup", "_lp"))
-    elif isinstance(node, s.Name) and node.name.endswith(("_lupdf", "_lupmf")):
-        node = s.Name(node.name.replace("_lup", "_lp"))
+    if isinstance(node, s.Call):
+        node = replace(node, function=s.normalised_name(node.function))
+    elif isinstance(node, s.Name):  # a density that is passed to `reduce_sum`
+        node = s.Name(s.normalised_name(node.name))
     return s.map_children(node, _normalised)
 
 
-def _cannot_be_local(transformed: s.Body) -> bool:
-    """Whether the block does what only transformed parameters may, or has intricate bounds."""
-    adjusts = any(
+def adjusts_target(transformed: s.Body) -> bool:
+    return any(
         isinstance(n, s.Assign) and n.left == s.Name("jacobian") for n in s.walk(*transformed)
-    )
-    special = any(call.function.endswith(("_lp", "_jacobian")) for call in s.calls(*transformed))
+    ) or any(call.function.endswith(("_lp", "_jacobian")) for call in s.calls(*transformed))
+
+
+def _cannot_be_local(transformed: s.Body) -> bool:
+    """Whether the block does what only transformed parameters may, or has intricate constraints."""
     kinds = [node.type for node in s.declarations(transformed).values()]
-    bounds = [bound for kind in kinds for bound in (kind.lower, kind.upper) if bound]
-    ordered = any(kind.members or "ordered" in kind.base for kind in kinds)
-    return adjusts or special or ordered or bool(s.names(*bounds))
+    return adjusts_target(transformed) or not all(map(_is_checked_by_element, kinds))
+
+
+def _is_checked_by_element(kind: s.Type) -> bool:
+    """Whether the type asks no more than that each element lie between two written numbers."""
+    bounds = s.walk(*(bound for bound in (kind.lower, kind.upper) if bound))
+    plain = kind.base == kind.unconstrained().base and not kind.members
+    return plain and all(isinstance(node, s.Literal | s.Prefix) for node in bounds)
 
 
 def derive_fold_program(
@@ -213,6 +242,6 @@ def derive_fold_program(
 ) -> s.Program:
     """`distributions` are the built-in ones that the program uses, as `stanc --info` lists them."""
     own = [node.name for node in program.functions if isinstance(node, s.Function)]
-    suffixed = (name.replace("_lup", "_lp") for name in distributions + own)
+    suffixed = map(s.normalised_name, distributions + own)
     densities = {name[:-5]: name for name in suffixed if name.endswith(("_lpdf", "_lpmf"))}
     return _Deriver(program, roles, densities).derive(divides)

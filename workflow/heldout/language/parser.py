@@ -1,7 +1,14 @@
 """Parse the text that stanc has already accepted and formatted, so no error recovery is needed."""
 
 import re
+import sys
+from bisect import bisect
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
+from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.language import syntax as s
 
@@ -23,10 +30,21 @@ _TYPES = {
     *(s.VECTOR_TYPES | s.SQUARE_TYPES | s.MATRIX_TYPES),
 }
 _PAIRS = {"(": ")", "[": "]", "{": "}"}
+_FRAMES_A_LEVEL = 12  # of Python's stack, in the pass that takes the most for a level of the tree
 
 
-def parse_program(text: str) -> s.Program:
-    return _Parser(text).program()
+def parse_program(text: str, lines: Sequence[int] = ()) -> s.Program:
+    """`lines` gives each line of the text its number in the user's own file."""
+    # Passes over the tree recurse, and each term of a sum or `else if` is one level deeper.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_A_LEVEL * limits.MAX_NESTING))
+    with suppress(RecursionError):
+        program = _Parser(text, lines).program()
+        if s.depth(program) <= limits.MAX_NESTING:
+            return program
+    raise HeldoutError(
+        f"a statement of the program has more than {limits.MAX_NESTING:,} terms or levels of "
+        "nesting, which is past the limit. Split it, or write it as a loop."
+    )
 
 
 def parse_statements(text: str) -> s.Body:
@@ -34,8 +52,9 @@ def parse_statements(text: str) -> s.Body:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, lines: Sequence[int] = ()) -> None:
+        self.text, self.lines = text, lines
+        self.line_ends = [match.start() for match in re.finditer("\n", text)]
         self.matches = list(_TOKEN.finditer(text))
         self.tokens = [match[1] for match in self.matches] + [""]
         self.position = 0
@@ -58,7 +77,7 @@ class _Parser:
         return found
 
     def program(self) -> s.Program:
-        blocks: dict[str, s.Body] = {}
+        blocks: dict[str, Any] = {}
         while self.next:
             name = self.take()
             if self.next != "{":
@@ -92,8 +111,9 @@ class _Parser:
         return s.Function(" ".join(signature.split()), before, tuple(arguments), body)
 
     def body(self) -> s.Body:
-        if not self.skip("{"):
+        if not self.starts_block():
             return self.statement()
+        self.take("{")
         statements: list[s.Node] = []
         while not self.skip("}"):
             statements += self.statement()
@@ -103,11 +123,12 @@ class _Parser:
         """No, one or (for `real a, b;`) several statements."""
         if self.skip(";"):
             return ()
+        start = self.position
         if self.next in _TYPES:
-            return self.declaration()
+            return self.located(self.declaration(), start)
         if self.skip("profile"):
             self.enclosed()
-        if self.next == "{" and not self.starts_array_expression():
+        if self.starts_block():
             return (s.Block(self.body()),)
         if self.skip("if"):
             return (s.If(self.enclosed(), self.body(), self.body() if self.skip("else") else ()),)
@@ -122,13 +143,27 @@ class _Parser:
             return (s.For(variable, over, self.body()),)
         statement = self.simple_statement()
         self.take(";")
-        return (statement,)
+        return self.located((statement,), start)
 
-    def starts_array_expression(self) -> bool:
-        """`{a, b} ~ normal(0, 1);` opens as a block does, but closes before any semicolon."""
-        close = self.tokens.index("}", self.position)
-        inside = self.tokens[self.position + 1 : close]
-        return ";" not in inside and self.tokens[close + 1] == "~"
+    def located(self, statements: s.Body, start: int) -> s.Body:
+        """The statements with their origin: the tokens from `start` to the last one taken."""
+        first, last = self.matches[start].start(1), self.matches[self.position - 1].end()
+        line = bisect(self.line_ends, first)
+        text = " ".join(self.text[first:last].split())
+        origin = s.Origin(self.lines[line] if self.lines else line + 1, text)
+        return tuple(replace(statement, origin=origin) for statement in statements)
+
+    def starts_block(self) -> bool:
+        """`{a, b}[1] ~ normal(0, 1);` opens as a block does, but holds no `;` and no `{}`."""
+        depth = 0
+        for position in range(self.position, len(self.tokens) - 1):
+            token = self.tokens[position]
+            depth += (token == "{") - (token == "}")
+            if depth <= 0:
+                break
+            if token == ";" or (token, self.tokens[position + 1]) == ("{", "}"):
+                return True
+        return False
 
     def simple_statement(self) -> s.Node:
         if self.next in ("break", "continue", "return"):
@@ -161,7 +196,8 @@ class _Parser:
     def type(self) -> s.Type:
         dims = self.items("[") if self.skip("array") else ()
         base = self.take()
-        members, bounds = [], {}
+        members = []
+        bounds: dict[str, Any] = {}
         if base == "tuple":
             while self.take() != ")":
                 if self.next != ")":
@@ -223,7 +259,9 @@ class _Parser:
 
     def primary(self) -> s.Node:
         if self.next in _PAIRS:
-            return s.Brackets(self.next + _PAIRS[self.next], self.items(self.next))
+            pair, items = self.next + _PAIRS[self.next], self.items(self.next)
+            is_tuple_of_one = len(items) == 1 and self.tokens[self.position - 2] == ","
+            return s.Brackets("(,)" if is_tuple_of_one else pair, items)
         token = self.take()
         if not token[0].isalpha():
             return s.Literal(token)

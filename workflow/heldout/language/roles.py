@@ -1,7 +1,7 @@
 """The names by which a fold program is told what to do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 LARGEST_LOG_LIK = 1e10  # past this, dividing a term out of the target loses the rest to rounding
 
@@ -15,10 +15,26 @@ class Roles:
     predictive: str | None
     weights: str | None
     prefix: str  # of our own variables; none of the user's starts with it
+    bounded: list[str] = field(default_factory=list)  # by extremes of the response that folds move
 
     @property
     def given_weights(self) -> str:
         return f"{self.prefix}given_weights"
+
+    @property
+    def other_terms(self) -> str:
+        """Beside a derived log_lik, the sum of the target's other terms."""
+        return f"{self.prefix}other_terms"
+
+    @property
+    def own_terms(self) -> str:
+        """The model's terms of the response, which the audit sets beside log_lik."""
+        return f"{self.prefix}own_terms"
+
+    @property
+    def subtotals(self) -> str:
+        """Beside those, what each statement adds that log_lik may hold or not."""
+        return f"{self.prefix}subtotals"
 
     def frozen(self, name: str) -> str:
         return f"{self.prefix}frozen_{name}"

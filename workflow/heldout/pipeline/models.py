@@ -32,25 +32,34 @@ class ModelFiles:
 
     @cached_property
     def stamp(self) -> Stamp[ModelRequest]:
-        return read_source(self.paths.stamp, Stamp[ModelRequest], self.receipt)
+        return load_with_receipt(self.paths.stamp, Stamp[ModelRequest], self.receipt)
 
     @cached_property
     def plan(self) -> "Plan":
         from heldout.design.plan import Plan
 
-        return read_source(self.paths.record("plan", self.stamp.nonce), Plan, self.receipt)
+        return load_with_receipt(self.paths.record("plan", self.stamp.nonce), Plan, self.receipt)
 
     @cached_property
     def toolchain(self) -> Toolchain:
-        return read_source(self.paths.project.toolchain, Toolchain, self.receipt)
+        return load_with_receipt(self.paths.project.toolchain, Toolchain, self.receipt)
 
     @cached_property
     def data(self) -> dict[str, Any]:
-        return json.loads(read_sealed(self.paths.record("data", self.plan.keys.fit)))
+        return json.loads(read_sealed(self.paths.record("data", self.plan.keys.audit)))
 
     @property
     def fit_folder(self) -> Path:
         return self.paths.project.store.fit(self.plan.keys.fit)
+
+    @property
+    def scored_draws(self) -> Path:
+        """The full fit, or a copy of it with the variables that are taken from the model block."""
+        return (
+            self.paths.record("draws", self.plan.keys.audit)
+            if self.plan.account
+            else self.fit_folder
+        )
 
     @cached_property
     def audited(self) -> "AuditedModel":
@@ -64,7 +73,7 @@ class ModelFiles:
         from heldout.fit.fitted import FittedModel
         from heldout.store.fits import load_fit
 
-        return FittedModel(self.plan, self.data, self.audited.findings, load_fit(self.fit_folder))
+        return FittedModel(self.plan, self.data, self.audited.findings, load_fit(self.scored_draws))
 
     @cached_property
     def estimates(self) -> "FitEstimates":
@@ -100,7 +109,7 @@ class ModelFiles:
         return record
 
 
-def read_source(path: Path, kind: type[Record], receipt: Receipt) -> Record:
+def load_with_receipt(path: Path, kind: type[Record], receipt: Receipt) -> Record:
     # Digested first, so that a change in between can only make the receipt fail.
     receipt.digests[str(path)] = file_digest(path) or ""
     return load_record(path, kind)

@@ -7,9 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from heldout.audit.early import check_order, check_predictors, check_program, summary_inputs
-from heldout.audit.naming import find_roles
+from heldout.audit.bounds import extreme_inputs
+from heldout.audit.early import check_lags, check_left_out, check_order, check_program
+from heldout.audit.inputs import check_inputs, response_columns, summary_inputs
+from heldout.audit.naming import Naming
+from heldout.audit.own_terms import with_own_terms
 from heldout.audit.reading import Reading
+from heldout.audit.scored import HoldingOut, scored_program
 from heldout.cmdstan.stanc import ProgramText, read_source, rejection
 from heldout.cmdstan.toolchain import Toolchain
 from heldout.config.request import ModelRequest
@@ -43,30 +47,51 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     """`code` is a digest of heldout's own source."""
     model, cv = request.model, request.cv
     source = read_source(toolchain.stanc, Path(model.stan))
-    program = parse_program(source.text)
+    program = parse_program(source.text, source.lines)
     declared = syntax.declarations(program.data)
-    roles = find_roles(model, program, source)
     table = read_table(Path(model.data), model)
     dropped, sources = _incomplete_rows(request, toolchain, table)
     sources |= source.files | {model.data: table.sha256}
     table = table.without(dropped) if dropped else table
-    ones = [roles.weights] if roles.weights else []
+    ones = [model.weights] if model.weights else []
     bound = bind(declared, model.inputs, table, Path(request.base), ones)
     sources |= {str(path): sha256 for path, sha256 in bound.files.items()}
+    naming = Naming(**{key: getattr(model, key) for key in Naming.__annotations__})
+    naming = replace(naming, response=model.response or [])
+    design_columns(model, cv, table)
+    held = HoldingOut(cv.scheme, len(table.rows), table.labels(model.units) if model.units else [])
+    scored = scored_program(
+        program, source.text, naming, held, bound.values, extreme_inputs(bound, table)
+    )
+    given, bound = bound.values, replace(bound, values=scored.data)
+    if bounds := scored.bounds:  # each fold computes these itself, so they neither leak nor predict
+        own = {*bounds.given, *bounds.expressions}
+        bound = replace(
+            bound, expressions={k: v for k, v in bound.expressions.items() if k not in own}
+        )
+    program, roles = scored.program, scored.roles
     response = {name: np.asarray(bound.values[name]) for name in roles.response}
     entries = declared_size(outputs(program)[roles.log_lik], bound.values)
     rows = describe_rows(model, cv, table, response, entries)
     _check_size(model.sampler, entries or len(rows))
     points = cut_into_points(response, entries or len(rows), rows)
-    scored = ScoredPoints(points.rows, points.labels, range(len(points)))
-    scheme = build_scheme(cv, request.seed, rows, scored)
+    every_point = ScoredPoints(points.rows, points.labels, range(len(points)))
+    scheme = build_scheme(cv, request.seed, rows, every_point)
 
     reading = Reading(program, roles)
     check_program(reading, cv)
     check_order(reading, bound, table)
     columns = input_columns(declared, model.inputs, table)
-    check_predictors(model, roles, bound, table, columns, rows, scheme)
-    fold, divides = _fold_program(reading, source, cv, toolchain)
+    check_inputs(reading, bound, table, model.trust_log_lik)
+    check_lags(roles, bound, table, columns, rows, scheme)
+    itemised, terms = with_own_terms(scored, naming, held)
+    if terms and not scored.account:
+        check_left_out(reading, terms)
+    try:
+        fold, divides = _fold_program(Reading(itemised.program, roles), source, cv, toolchain)
+        program, scored = itemised.program, itemised
+    except HeldoutError:  # the audit can do without the terms, if stanc rejects only those
+        (fold, divides), terms = _fold_program(reading, source, cv, toolchain), None
 
     fit_files = _fit_files(request.fit_files)
     shown = columns | design_columns(model, cv, table)
@@ -75,14 +100,20 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         sources=sources | {path: file_digest(path) or "" for path in fit_files},
         keys=Keys(),
         user_program=source.text,
+        old_syntax=source.updated,
+        scored_program=str(program),
         fold_program=fold,
+        account=scored.account,
+        terms=terms,
         roles=roles,
+        bounds=bounds,
         divides=divides,
         entries=entries,
         rows=rows,
         dropped_rows=sorted(dropped),
         outcome=describe_outcome(roles.response, bound, table),
         column_digests=column_digests(table),
+        response_columns=sorted(response_columns(roles, bound, table)),
         summary_inputs=summary_inputs(roles, bound, table),
         observations={
             name: column.tolist()
@@ -91,8 +122,8 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         },
         fit_files=fit_files,
     )
-    keys = keys_for(plan, program, bound.values, scheme, toolchain, code)
-    return Prepared(replace(plan, keys=keys), bound.values, scheme)
+    keys = keys_for(plan, program, given, scheme, toolchain, code)
+    return Prepared(replace(plan, keys=keys), scored.data, scheme)
 
 
 def _incomplete_rows(

@@ -32,7 +32,7 @@ class Check:
 def checks(results: RunView) -> list[Check]:
     """All that bears on trust, the worst first."""
     sampling = (_full_fits, _folds, _fold_divergences, _monte_carlo, _psis)
-    makers = (*sampling, _misfit, _audit, _scale, _rows)
+    makers = (*sampling, _misfit, _audit, _leaks, _scale, _rows)
     found = [check for make in makers for check in make(results)]
     return sorted(found, key=lambda check: get_args(Level).index(check.level))
 
@@ -241,6 +241,21 @@ def _audit(results: RunView) -> Iterator[Check]:
     ]
     if findings:
         yield Check("note", "Audit", findings)
+
+
+def _leaks(results: RunView) -> Iterator[Check]:
+    findings = [
+        f"{name}: summaries of the response keep the held-out values, and move its elpd by about "
+        f"{number(results.records[name].leak, 2, signed=True)}."
+        for name in results.leaking
+    ]
+    if findings:
+        advice = "Put fixed numbers in place of the summaries of the response, to end their leak."
+        admission = (
+            f"For {results.whom(results.leaking)}, priors or scaling were computed from all the "
+            "responses, held-out ones included."
+        )
+        yield Check("caution", "Leak", findings, advice, admission)
 
 
 def _scale(results: RunView) -> Iterator[Check]:

@@ -23,6 +23,7 @@ from heldout.report.text import (
 )
 from heldout.report.view import RunView
 from heldout.results.comparison import EXACT, PSIS, WAIC, Method
+from heldout.results.records import DerivedLikelihood
 from heldout.results.wording import claim, with_caution
 
 _MAX_HINT_WIDTH = 18  # a longer name would widen its column of numbers
@@ -77,6 +78,7 @@ def comparison(results: RunView, method: Method) -> PageTable:
     columns = [
         _names("Model", rows.index),
         _numbers("elpd", rows["elpd"], decimals),
+        *_leaks(results, rows.index),
         _numbers("Difference", behind["elpd_diff"], decimals, "from the best"),
         _numbers("SE", behind["se_diff"], lambda se: small(se, decimals), "of difference"),
         _numbers("MC error", behind["mcse_diff"], small, "of difference"),
@@ -93,6 +95,11 @@ def comparison(results: RunView, method: Method) -> PageTable:
     notes += [results.waic_caveat] if method is WAIC and results.waic_caveat else []
     title = f"{'Ranking' if len(rows) > 1 else 'Total'} by {method.label}"
     return PageTable(title, columns, verdicts, notes)
+
+
+def _leaks(results: RunView, models: Iterable[str]) -> list[PageColumn]:
+    leaks = [results.records[name].leak for name in models]
+    return [_numbers("Leak", leaks, _signed, "within elpd")] * bool(results.leaking)
 
 
 def _verdicts(judged: Comparison) -> tuple[list[str], list[str]]:
@@ -333,3 +340,12 @@ def folds(results: RunView) -> PageTable:
         "A cold check repeats a fold from dispersed starting values."
     ]
     return PageTable("Refits", columns, notes=notes)
+
+
+def model_terms(derived: DerivedLikelihood) -> PageTable:
+    columns = [
+        _names("Line", (str(term.line) for term in derived.terms)),
+        _names("Statement", (term.text for term in derived.terms)),
+        _names("Taken as", (term.taken_as for term in derived.terms)),
+    ]
+    return PageTable("Statements that add to the target", columns, notes=derived.notes)

@@ -14,7 +14,7 @@ from heldout.fit.estimates import FitEstimates
 from heldout.fit.maximum_likelihood import Maximum
 from heldout.refit.scoring import RefitScores
 from heldout.results.comparison import MAIN_METHOD
-from heldout.results.records import ModelRecord
+from heldout.results.records import DerivedLikelihood, ModelRecord
 from heldout.results.schema import CRITERIA, OBSERVATIONS, POINTWISE, PREDICTIONS
 
 _UNCONVERGED_RHAT = 1.1  # of a unit's log_lik; past it the chains would each give another score
@@ -130,11 +130,15 @@ class ModelScores:
     def _squared_errors(self) -> dict[str, Any]:
         table, roles = self.predictions, self.plan.roles
         if table.empty:
-            reason = (
+            reason = self.model.findings.why_no_predictions or (
                 f"{roles.predictive} does not hold one replicate of each response value."
                 if roles.predictive
                 else "The program draws no replicates (y_rep)."
             )
+            self.absent |= dict.fromkeys(("mse", "mse_cv"), reason)
+            return {}
+        if self.plan.account and self.plan.account.censors and self.model.censored_rows:
+            reason = "Some responses are censored, so their errors are not known."
             self.absent |= dict.fromkeys(("mse", "mse_cv"), reason)
             return {}
         means = {
@@ -149,6 +153,7 @@ class ModelScores:
 
     def record(self) -> ModelRecord:
         plan, request, jacobian = self.plan, self.plan.request, self.model.log_jacobian
+        account = plan.account
         return ModelRecord(
             program_path=request.written.stan,
             program=plan.user_program,
@@ -164,9 +169,11 @@ class ModelScores:
             weights=plan.roles.weights,
             trusted=self.model.findings.trusted,
             audit=self.model.findings.notes,
+            leak=self.model.findings.leak,
             fit=self.estimates.summary,
             refits=self.refits.summary,
             absent=self.absent,
+            derived=account and DerivedLikelihood(account.terms, account.notes, account.stan),
         )
 
 

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 from heldout.core.files import to_json
 from heldout.core.records import save_record
 from heldout.core.sealed import write_sealed
@@ -17,7 +20,7 @@ def run(job: Job) -> None:
     job.require_current()
     keys = (stamp.nonce, *vars(plan.keys).values())
     for outdated in (path for path in paths.records.glob("*") if not path.name.endswith(keys)):
-        outdated.unlink()
+        (shutil.rmtree if outdated.is_dir() else Path.unlink)(outdated)
 
     fit = job.project.store.fit(plan.keys.fit)
     is_sampled = plan.fit_files or fit.exists() or job.project.store.released(fit.name)
@@ -28,7 +31,7 @@ def run(job: Job) -> None:
     }
     for path, record in records.items():
         save_record(path, record)
-    write_sealed(data_path := paths.record("data", plan.keys.fit), data)
+    write_sealed(data_path := paths.record("data", plan.keys.audit), data)
 
     sampler = plan.request.model.sampler
     values = sampler.chains * sampler.draws_a_chain * (plan.entries or len(plan.rows))
