@@ -46,7 +46,8 @@ def test_only_run_passes_flags_on(capsys):
     ("module", "unwanted"),
     [
         ("heldout.cli.main", {"numpy", "pydantic", "snakemake", "yaml"}),
-        ("heldout.pipeline.adapter", {"numpy", "pandas"}),
+        ("heldout.pipeline.staleness", {"numpy", "pandas"}),
+        ("heldout.pipeline.ownership", {"numpy", "pandas"}),
     ],
 )
 def test_starting_imports_nothing_heavy(module, unwanted):

@@ -24,6 +24,8 @@ def test_clean_lists_and_removes_only_what_the_config_no_longer_uses(finished, d
 
     listed = done.heldout("clean", "-n").stdout
     assert all(f"MB  results/draws/{entry.name}" in listed for entry in old)
+    assert "model 'a', 1,000 draws" in listed and "model 'a', leave-one-out" in listed
+    assert "uses all" in done.heldout("clean", "--keep", finished.folder / "config.yaml").stdout
     assert "Would remove 1,20" in listed and all(entry.exists() for entry in old)
     assert "Removed 1,20" in done.heldout("clean").stdout
     assert set(done.results.glob("draws/*")) == new

@@ -30,6 +30,8 @@ def test_the_guides_module_runs_once_and_follows_its_table(finished, tmp_path):
     assert ran == jobs_of("a") | RESULTS | {"toolchain"}
     assert "Nothing to be done" in snakemake(project, "--cores", "2").stdout
 
+    assert "uses all" in project.heldout("clean").stdout
+
     raw = tmp_path / "raw.csv"
     raw.write_text(raw.read_text().replace("4.9", "1.9"))
     assert snakemake(project, "--cores", "2").returncode == 0

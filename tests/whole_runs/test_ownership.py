@@ -1,8 +1,11 @@
 """heldout deletes or overwrites only what it can prove that it wrote."""
 
+import os
+import signal
+
 import pytest
 
-from workflows import model, small, tables
+from workflows import logged, model, small, start, tables, wait_until
 
 
 def contents(project):
@@ -53,3 +56,18 @@ def test_a_result_that_the_user_has_edited_is_saved_before_it_is_made_again(fini
         finished.results / "comparison.tex"
     ).read_text()
     assert tables(done) == tables(finished)
+
+
+def test_a_live_run_keeps_its_draws_and_a_file_saved_meanwhile(tmp_path):
+    project = small(tmp_path)
+    other = project.config | {"seed": 2, "results": str(project.results)}
+    (tmp_path / "other.yaml").write_text(str(other))
+    run = start(project)
+    wait_until(run, lambda: "a/audit" in logged(project))
+    (project.results / "predictions.csv").write_text("mine")
+    os.kill(run.pid, signal.SIGSTOP)
+    cleaned = project.heldout("clean", "--configfile", "other.yaml")
+    os.kill(run.pid, signal.SIGCONT)
+    assert "predictions.csv, which it did not write" in run.communicate()[0]
+    assert (project.results / "predictions.csv").read_text() == "mine"
+    assert "another run is at work" in cleaned.stdout

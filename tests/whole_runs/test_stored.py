@@ -40,6 +40,8 @@ def test_its_draws_are_used_and_none_is_sampled_again(tmp_path, version):
     assert "uses all" in project.heldout("clean").stdout
 
     project.run()
+    (earlier,) = project.results.glob("earlier-*")
+    assert (earlier / "figures/pareto-k.svg").read_text() == "as that release wrote it"
     assert not list(project.folder.glob("logs/models/a/refit/*"))
     assert "Iteration" not in (project.folder / "logs/models/a/sample.log").read_text()
     kept = {run.name: run.read_bytes() for run in project.results.glob("draws/refits-*/[0-9]*")}
@@ -66,3 +68,11 @@ def test_a_released_refit_with_a_block_of_zeros_is_sampled_again(tmp_path):
     assert (
         abs(project.criteria("a")["elpd_exact"] - stored["elpd_exact"]) < 3 * stored["mcse_exact"]
     )
+
+
+def test_a_run_that_the_release_left_unfinished_is_taken_over(tmp_path):
+    project = released(tmp_path, 2)
+    (project.results / "run.json").unlink()
+    (project.folder / "logs").mkdir()
+    (project.folder / "logs/check.log").write_text("as that release wrote it")
+    assert project.heldout("check").returncode == 0

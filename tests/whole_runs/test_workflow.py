@@ -14,6 +14,7 @@ from workflows import (
     copy_of,
     edit,
     jobs_of,
+    jobs_run,
     logged,
     model,
     small,
@@ -154,6 +155,7 @@ def test_until_stops_after_the_rule_that_it_names(finished, tmp_path):
         "compile": {"a/compile_user", "a/compile_fold"},
         "sample": {"a/sample"},
         "refit": jobs_of("a") - {"a/posterior", "a/maximum_likelihood", "a/refine"},
+        "refine": {"a/refine"},
     }.items():
         project.run("--until", rule)
         so_far |= jobs
@@ -161,6 +163,11 @@ def test_until_stops_after_the_rule_that_it_names(finished, tmp_path):
     assert len(list(project.results.glob("draws/*/*r0"))) == 6  # near0 or far0
     project.run()
     assert tables(project) == tables(finished)
+
+
+def test_until_reaches_a_new_model_beside_a_finished_one(done):
+    ran = jobs_run(done.update(models={"a": model(), "b": model(3)}), "--until", "sample")
+    assert "b/sample" in ran and "b/audit" not in ran
 
 
 def test_one_posterior_can_be_asked_for_after_an_edit(finished, done):

@@ -97,7 +97,7 @@ class Auditor:
             divides=self.plan.divides,
             same_lp=same_lp,
             solver=self.reading.has_solver,
-            refits=self.plan.request.cv.refit != "none" and not self.roles.weights,
+            refits=self.plan.request.cv.refits and not self.roles.weights,
         )
         if check_sum(self.evaluator, self.reading, self.entries, self.unit_weights):
             self.findings.notes.append(

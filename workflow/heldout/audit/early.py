@@ -30,7 +30,7 @@ def check_program(reading: Reading, cv: CrossValidation) -> None:
         bounded = reading.bounded_by_response or ([] if roles.weights else reading.truncated_by)
     if bounded:
         raise moving_support(bounded, roles)
-    if reading.is_random and not roles.weights and cv.refit != "none":
+    if reading.is_random and not roles.weights and cv.refits:
         raise HeldoutError(
             f"`{roles.log_lik}` depends on an `_rng` call, so it cannot be divided out of the "
             "model. Have the program weight its likelihood and set `weights: NAME`, or set `cv: "

@@ -14,7 +14,7 @@ from heldout.store.fits import fit_speed
 
 
 def main(arguments: Namespace) -> int:
-    with project_of(arguments) as project:
+    with project_of(arguments, arguments.configfile) as project:
         check_ownership(project)
         models = prepare_all(project)
         check_together([model.plan for model in models])
@@ -49,7 +49,7 @@ def _source(plan: Plan) -> list[str]:
 def _describe(model: Prepared, store: Store) -> str:
     plan, cv, folds = model.plan, model.plan.request.cv, len(model.scheme.folds)
     line = f"{plan.name}: predicts {plan.outcome.expression} in {len(plan.rows)} rows; "
-    if cv.refit == "none":
+    if not cv.refits:
         return line + "no refits"
     jobs = math.ceil(folds / folds_per_job(cv.folds_per_job, folds))
     line += f"{'up to ' * (cv.refit == 'unreliable')}{folds} folds in {jobs} refit jobs"

@@ -5,13 +5,16 @@ from heldout.pipeline.lock import claim
 
 
 def main(arguments: Namespace) -> int:
-    with project_of(arguments) as project:
-        if not arguments.dry_run:
+    in_use: list[str] = []
+    for configfile in (arguments.configfile, *arguments.keep):
+        with project_of(arguments, configfile) as project:
+            in_use += [name for m in prepare_all(project) for name in m.plan.keys.draws_in_use]
+    with project_of(arguments, arguments.configfile) as project:
+        if project.paths.results.exists() and not arguments.dry_run:
             claim(project.paths)
-        in_use = [name for model in prepare_all(project) for name in model.plan.keys.draws_in_use]
         sizes = {entry: entry.size for entry in project.paths.store.unused(in_use)}
         for entry, size in sizes.items():
-            print(f"{size / 1e6:10,.1f} MB  {entry.folder}")
+            print(f"{size / 1e6:10,.1f} MB  {entry.folder}  {entry.label}".rstrip())
             if not arguments.dry_run:
                 entry.remove()
     done = "Would remove" if arguments.dry_run else "Removed"

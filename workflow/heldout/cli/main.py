@@ -30,7 +30,13 @@ def _parser() -> argparse.ArgumentParser:
         help="print each likelihood that is taken from a model block, as generated quantities",
     )
     clean = commands.add_parser(
-        "clean", parents=[project], help="list and remove the draws that the config does not use"
+        "clean",
+        parents=[project],
+        help="list and remove the draws that the config does not use",
+        allow_abbrev=False,
+    )
+    clean.add_argument(
+        "--keep", action="append", default=[], metavar="FILE", help="spare this config's draws too"
     )
     clean.add_argument("--dry-run", "-n", action="store_true", help="only list them")
     commands.add_parser(

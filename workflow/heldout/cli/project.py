@@ -13,10 +13,14 @@ from heldout.pipeline.project import Project
 
 
 @contextlib.contextmanager
-def project_of(arguments: Namespace) -> Iterator[Project]:
-    config = Path(arguments.configfile or Path(arguments.directory, "config.yaml")).absolute()
+def project_of(arguments: Namespace, configfile: str | None) -> Iterator[Project]:
+    config = Path(configfile or Path(arguments.directory, "config.yaml")).absolute()
+    content = read_yaml(config)
     with contextlib.chdir(arguments.directory):
-        yield Project(read_yaml(config), config.parent)
+        if "models" not in content and isinstance(content.get("heldout"), dict):  # for a module
+            yield Project(content["heldout"], Path())
+        else:
+            yield Project(content, config.parent)
 
 
 def prepare_all(project: Project) -> list[Prepared]:

@@ -76,6 +76,10 @@ class CrossValidation:
     order_by: str | None = None
 
     @property
+    def refits(self) -> bool:
+        return self.refit != "none"
+
+    @property
     def scheme_keys(self) -> dict[str, Any]:
         values = {key: getattr(self, key) for key in SCHEME_KEYS[self.scheme]}
         return {key: value for key, value in values.items() if value is not None}

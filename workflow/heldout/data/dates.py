@@ -22,7 +22,8 @@ _PERIODS = (
 _SPOKEN = {"%d": "day", "%Y": "year", "%y": "year"}
 _SHORT_YEARS_SPAN = 60  # two-digit years turn from 2068 to 1969, so a wider span may have wrapped
 _YEARS = range(1000, 3000)  # four digits, which a count of days or waves seldom reaches
-_QUARTERS = 4
+_SHORT_YEARS = range(10, 100)
+_QUARTERS, _MONTHS = 4, 12
 _ISO = "Write the dates as 2024-01-31."
 
 
@@ -69,12 +70,18 @@ def _date_reading(ascending: list[float], zero_ended: Mapping[float, str]) -> st
     """The kind of date that these numbers could be, if that would put them in another order."""
     if all(re.fullmatch(r"([1-9]|1[0-2])\.(19|20)\d\d0{4}", f"{n:.8f}") for n in ascending):
         return "month.year"
-    # A part with a leading zero, as in 2023.01 or 2023.0, shows that the numbers sort rightly.
     spelled = [zero_ended.get(number) or label(number) for number in ascending]
-    found = [re.fullmatch(r"(\d+)[.,]([1-9]|[1-4]\d|5[0-3])", text) for text in spelled]
-    dates = [(int(match[1]), int(match[2])) for match in found if match]
-    if len(dates) < len(found) or not (zero_ended or all(year in _YEARS for year, _ in dates)):
+    found = [re.fullmatch(r"(\d+)[.,](0?[1-9]|[1-4]\d|5[0-3])", text) for text in spelled]
+    if not all(found):
         return ""
+    padded = any(match[2][0] == "0" for match in filter(None, found))
+    # Beside 2023.09, 2023.1 is October as a spreadsheet saves it.
+    dates = [(int(m[1]), 10 if padded and m[2] == "1" else int(m[2])) for m in filter(None, found)]
+    months = all(part <= _MONTHS for _, part in dates)
+    has_years = bool(zero_ended) or all(year in _YEARS for year, _ in dates)
+    if padded or not has_years:
+        is_dated = has_years or all(year in _SHORT_YEARS for year, _ in dates)
+        return "year.month" if months and is_dated and dates != sorted(dates) else ""
     # A spreadsheet saves October as .1. It shows itself by following .9, or by leaving a gap.
     known = set(dates)
     lost_zero = any(

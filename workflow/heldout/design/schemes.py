@@ -76,6 +76,9 @@ Split = tuple[list[int], list[BridgePath], list[Unit]]
 class Scheme(ABC):
     """One way to split points into folds. `splitting` holds the four that a config can name."""
 
+    title: ClassVar[str]
+    single_rows: ClassVar[bool] = False  # are held out, so p can be set against their count
+    shares_refits: ClassVar[bool] = False  # between units, so sums over units count a fold twice
     forecasts: ClassVar[bool] = False  # each fold holds out all later points
     whole_groups: ClassVar[bool] = False  # a fold must hold out every row of its group
     interleaved: ClassVar[bool] = False  # the units that share a fold are not neighbours

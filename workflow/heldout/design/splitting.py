@@ -14,6 +14,9 @@ from heldout.design.schemes import BridgePath, Scheme, ScoredPoints, Span, Split
 
 
 class LeaveOneOut(Scheme):
+    title = "leave-one-out cross-validation"
+    single_rows = True
+
     def _describe(self, point: str) -> str:
         return f"predicting each {point} from all the others"
 
@@ -22,7 +25,8 @@ class LeaveOneOut(Scheme):
 
 
 class KFold(Scheme):
-    interleaved = True
+    title = "K-fold cross-validation"
+    interleaved = shares_refits = True
 
     def _describe(self, point: str) -> str:
         k, column = self.cv.k, self.cv.stratify
@@ -49,6 +53,7 @@ class KFold(Scheme):
 
 
 class LeaveGroupOut(Scheme):
+    title = "leave-one-group-out cross-validation"
     whole_groups = True
 
     def _describe(self, point: str) -> str:
@@ -68,7 +73,8 @@ class LeaveGroupOut(Scheme):
 
 
 class LeaveFutureOut(Scheme):
-    forecasts = True
+    title = "leave-future-out cross-validation"
+    forecasts = shares_refits = True
 
     def _describe(self, point: str) -> str:
         cv = self.cv
@@ -102,7 +108,7 @@ class LeaveFutureOut(Scheme):
         return order, paths, _units(labels, windows, horizon)
 
 
-_SCHEMES: dict[str, type[Scheme]] = {
+SCHEMES: dict[str, type[Scheme]] = {
     "loo": LeaveOneOut,
     "kfold": KFold,
     "group": LeaveGroupOut,
@@ -113,7 +119,7 @@ _SCHEMES: dict[str, type[Scheme]] = {
 def build_scheme(
     cv: CrossValidation, seed: int, rows: Rows, points: ScoredPoints, anchored: bool = True
 ) -> Scheme:
-    return _SCHEMES[cv.scheme](cv, seed, rows, points, anchored)
+    return SCHEMES[cv.scheme](cv, seed, rows, points, anchored)
 
 
 def _sorted_blocks(keys: Sequence[Any]) -> tuple[list[int], list[Span]]:

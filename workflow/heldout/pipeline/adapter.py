@@ -6,6 +6,7 @@ import os
 import sys
 import time
 from argparse import Namespace
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -73,8 +74,10 @@ def _begin(project: Project, dry_run: bool) -> None:
     locks = [
         lock for lock in _LOCKS.glob("*.lock") if bytes(paths.work) + b"/" in lock.read_bytes()
     ]
+    ours = check_ownership(project)
     try:
-        if not claim(paths) and locks:  # without flock, only Snakemake's own locks can tell
+        # Without flock, only Snakemake's own locks can tell.
+        if (not dry_run or paths.running.exists()) and not claim(paths) and locks:
             raise Busy(paths)
     except Busy:
         if dry_run:
@@ -83,7 +86,7 @@ def _begin(project: Project, dry_run: bool) -> None:
     # Every run that locks our files holds our lock as well, so these can only be a dead run's.
     for lock in locks:
         lock.unlink(missing_ok=True)
-    ours = check_ownership(project)
+    paths.work.mkdir(parents=True, exist_ok=True)
     notices = [] if dry_run else take_ownership(project, ours)
     refresh(project)
     for notice in notices + damage_report():
@@ -110,17 +113,24 @@ def define_for_commands(workflow: Any, **names: str) -> None:
         modifier.globals.update(names)
 
 
-def until_covers(workflow: Any, rule: str, gathering_rule: str) -> None:
-    """Make `--until RULE` reach jobs that are not in the graph until a checkpoint has run."""
-    rule, gathering_rule = map(workflow.modifier.modify_rulename, (rule, gathering_rule))
-    prepare_dag = workflow._prepare_dag
+def until_means(workflow: Any, targets: Mapping[str, Iterable[str | Path]]) -> None:
+    """Let `--until RULE` stand for these files or rules.
 
-    def with_gathering_rule(*arguments: Any, **options: Any) -> None:
+    Once a checkpoint has run, Snakemake no longer asks for the output of a rule with wildcards that
+    `--until` names. And it cannot stop at jobs that are not yet in the graph.
+    """
+    renamed, prepare_dag = workflow.modifier.modify_rulename, workflow._prepare_dag
+    meant = {
+        renamed(rule): [str(t) if isinstance(t, Path) else renamed(t) for t in its_targets]
+        for rule, its_targets in targets.items()
+    }
+
+    def with_targets(*arguments: Any, **options: Any) -> None:
         settings = workflow.dag_settings  # which is not yet there while the rules are read
-        settings.until = {gathering_rule if name == rule else name for name in settings.until}
+        settings.until = {target for name in settings.until for target in meant.get(name, [name])}
         prepare_dag(*arguments, **options)
 
-    workflow._prepare_dag = with_gathering_rule
+    workflow._prepare_dag = with_targets
 
 
 def on_cluster(workflow: Any) -> bool:

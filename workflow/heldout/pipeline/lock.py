@@ -16,7 +16,7 @@ class Busy(HeldoutError):
 
 def claim(paths: Paths) -> bool:
     """Take the project for this process. False on a file system without locks."""
-    paths.work.mkdir(parents=True, exist_ok=True)
+    paths.results.mkdir(parents=True, exist_ok=True)
     handle = _handle(paths.running.absolute())
     try:
         fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from heldout.core.errors import HeldoutError, listing
-from heldout.core.files import file_digest, replacing
+from heldout.core.files import digest, file_digest, replacing
 from heldout.core.notices import LOG_HEADING
 from heldout.pipeline.paths import MODEL_STEPS, POSTERIOR_FILE, PROJECT_STEPS, SUMMARY_FILES, Paths
 from heldout.pipeline.project import Project
@@ -19,7 +19,7 @@ _FIRST_WITH_MANIFEST = 3  # of the format versions
 
 
 def check_ownership(project: Project) -> dict[Path, str]:
-    """Gives the files among the results that are heldout's. It changes nothing."""
+    """Gives heldout's files among the results, with digests where known. It changes nothing."""
     paths = project.paths
     if (stored := _format_version(paths)) > FORMAT_VERSION:
         raise HeldoutError(
@@ -30,8 +30,9 @@ def check_ownership(project: Project) -> dict[Path, str]:
     for path in (above for folder in folders for above in (folder, *folder.parents)):
         if os.path.lexists(path) and not path.is_dir():
             raise HeldoutError(
-                f"heldout needs {path} to be a folder, but it is a file. Name a folder under "
-                "`results`, or move the file."
+                f"heldout needs {path} to be a folder, but it is "
+                f"{'a file' if path.exists() else 'a link that leads nowhere'}. Move it, or name a "
+                "folder under `results`."
             )
     outputs = _summary_files(paths) + posteriors
     inputs = {
@@ -44,7 +45,7 @@ def check_ownership(project: Project) -> dict[Path, str]:
         )
     ours = paths.manifest.read()
     if ours is None:
-        ours = {path: file_digest(path) or "" for path in _evidently_ours(paths)}
+        ours = _evidently_ours(paths)
     taken = [p for p in outputs if os.path.lexists(p) and not (p in ours and p.is_file())]
     if not _predates_manifest(paths):
         taken += _logs_without_heading(project)
@@ -63,6 +64,13 @@ def take_ownership(project: Project, ours: dict[Path, str]) -> list[str]:
         shutil.rmtree(paths.work / "models", ignore_errors=True)
         (paths.work / "settings.json").unlink(missing_ok=True)
     notices = []
+    if unvouched := {path: file_digest(path) or "" for path in ours if not ours[path]}:
+        earlier = paths.results / f"earlier-{digest(list(unvouched.values()))[:8]}"
+        for path in unvouched:
+            with replacing(earlier / path.relative_to(paths.results)) as partial:
+                shutil.copy2(path, partial)
+        notices.append(f"the tables and report that were here are kept in {earlier}.")
+        ours = ours | unvouched
     with paths.manifest.editing() as files:
         files |= ours
         for path, sha256 in ours.items():
@@ -89,14 +97,16 @@ def _format_version(paths: Paths) -> int:
 
 def _predates_manifest(paths: Paths) -> bool:
     finished = 0 < _format_version(paths) < _FIRST_WITH_MANIFEST
-    return finished or (paths.work / "settings.json").exists()
+    has_draws = bool(paths.store.released("fit-*")) and not paths.manifest.path.exists()
+    return finished or has_draws or (paths.work / "settings.json").exists()
 
 
-def _evidently_ours(paths: Paths) -> list[Path]:
-    """Without a manifest: the run that wrote run.json wrote the files beside it too."""
-    summary = _summary_files(paths) if _format_version(paths) else []
+def _evidently_ours(paths: Paths) -> dict[Path, str]:
+    """Without a manifest, nothing shows whether the user has edited the files of a run."""
+    was_run = _format_version(paths) or _predates_manifest(paths)
+    summary = filter(Path.is_file, _summary_files(paths) if was_run else [])
     posteriors = filter(_is_our_posterior, paths.models.glob(f"*/{POSTERIOR_FILE}"))
-    return [path for path in (*summary, *posteriors) if path.is_file()]
+    return dict.fromkeys(summary, "") | {path: file_digest(path) or "" for path in posteriors}
 
 
 def _is_our_posterior(path: Path) -> bool:

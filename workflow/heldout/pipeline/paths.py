@@ -49,7 +49,7 @@ class Paths(StepPaths):
         self.scored = self.work / "scores"
         # Snakemake empties a folder that is an output, so it is not given the user's.
         self.drawn_figures = self.work / "figures"
-        self.running = self.work / "running"
+        self.running = self.results / ".heldout-lock"  # here, since a folder can have many names
         self.store = Store(self.results)
         self.manifest = Manifest(self.results, self.work / "publishing")
 

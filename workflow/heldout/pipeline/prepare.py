@@ -179,7 +179,7 @@ def _fold_program(
         text = str(derive_fold_program(reading.original, roles, source.distributions, divides))
         if refused := rejection(toolchain.stanc, text):
             error = refused
-        elif divides or roles.weights or cv.refit == "none":
+        elif divides or roles.weights or not cv.refits:
             return text, divides
         else:
             raise HeldoutError(

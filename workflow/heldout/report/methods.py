@@ -121,7 +121,7 @@ def _refits(results: RunView) -> Iterator[str]:
 
 
 def _densities(results: RunView) -> Iterator[str]:
-    by_row = results.scheme.rows_apart
+    by_row = results.scheme.interleaved
     if by_row:
         yield "Each held-out row was scored on its own, given the training folds."
     refits = [record.refits for record in results.records.values() if record.refits]

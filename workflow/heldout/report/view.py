@@ -1,36 +1,17 @@
 """A results folder, read once and arranged as the report needs it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 
 import pandas as pd
 
 from heldout.criteria.compare import Standing
 from heldout.criteria.verdicts import NOTABLE_LEAK, Comparison
+from heldout.design.splitting import SCHEMES
 from heldout.report.text import listing
 from heldout.results.comparison import METHODS, Method, candidates
 from heldout.results.folder import ResultsFolder
 from heldout.results.schema import COMPARISON, CRITERIA, OBSERVATIONS, POINTWISE, PREDICTIONS
-
-
-@dataclass(frozen=True)
-class SchemeTraits:
-    """All that the report needs to know of a scheme."""
-
-    title: str
-    single_rows: bool = False  # are held out, so effective parameters can be set against the count
-    shares_refits: bool = False  # a fold holds several units, so sums over units count it twice
-    rows_apart: bool = False  # each row of a fold is scored on its own
-    whole_groups: bool = False  # are held out, so their PIT values are dependent
-    forecasts: bool = False
-
-
-_SCHEMES = {
-    "loo": SchemeTraits("leave-one-out cross-validation", single_rows=True),
-    "kfold": SchemeTraits("K-fold cross-validation", shares_refits=True, rows_apart=True),
-    "group": SchemeTraits("leave-one-group-out cross-validation", whole_groups=True),
-    "future": SchemeTraits("leave-future-out cross-validation", shares_refits=True, forecasts=True),
-}
 
 
 class RunView:
@@ -44,7 +25,7 @@ class RunView:
         )
         self.run = folder.run
         self.task, self.unit = self.run.task, self.run.task.unit
-        self.scheme = _SCHEMES[self.task.scheme]
+        self.scheme = SCHEMES[self.task.scheme]
         self.method = METHODS[self.run.main_method]
         self.main = self.standings(self.method)
         self.models: list[str] = list(self.main.index)

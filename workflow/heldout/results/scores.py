@@ -154,6 +154,7 @@ class ModelScores:
     def record(self) -> ModelRecord:
         plan, request, jacobian = self.plan, self.plan.request, self.model.log_jacobian
         account = plan.account
+        derived = DerivedLikelihood(account.terms, account.notes, account.stan) if account else None
         return ModelRecord(
             program_path=request.written.stan,
             program=plan.user_program,
@@ -173,7 +174,7 @@ class ModelScores:
             fit=self.estimates.summary,
             refits=self.refits.summary,
             absent=self.absent,
-            derived=account and DerivedLikelihood(account.terms, account.notes, account.stan),
+            derived=derived,
         )
 
 

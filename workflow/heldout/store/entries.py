@@ -5,8 +5,10 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
+from heldout.core.files import write_text
 from heldout.core.sealed import PARTIAL_PREFIX, keep_if_whole
 
 FOLD_PROGRAM = "program.stan"  # beside its refits, for a later release to judge them by
@@ -15,7 +17,8 @@ RUN_NAME = re.compile(
     r"(_bound[0-9a-f]{16})?"
 )
 _ENTRY_NAME = re.compile(r"(fit|refits)(-[0-9a-f]{16}){1,2}")
-_OTHER_FILES = {"values.npy", "description", FOLD_PROGRAM, "columns.json", "messages.txt"}
+_LABEL = "label.txt"
+_OTHER_FILES = {"values.npy", "description", _LABEL, FOLD_PROGRAM, "columns.json", "messages.txt"}
 
 
 def fit_files(folder: Path) -> tuple[Path, Path]:
@@ -42,6 +45,16 @@ class Entry:
     @property
     def size(self) -> int:
         return sum(path.stat().st_size for path in self.files)
+
+    @property
+    def label(self) -> str:
+        path = self.folder / _LABEL
+        return path.read_text("utf-8", errors="replace").strip() if path.is_file() else ""
+
+    def label_once(self, text: str) -> None:
+        """Say what the draws were first made for. Only people read it."""
+        if not self.label:
+            write_text(self.folder / _LABEL, f"{date.today()}, {text}\n")
 
     def remove(self) -> None:
         for path in self.files:

@@ -43,9 +43,11 @@ class Manifest:
         with open(self._lock, "a") as lock:
             with suppress(OSError):  # a file system without locks
                 fcntl.flock(lock, fcntl.LOCK_EX)
-            files = dict(before := self.read() or {})
+            files = dict((before := self.read()) or {})
             yield files
             if files != before:
+                if before is None and self.path.exists():
+                    keep_if_edited(self.path, "")
                 names = {str(path.relative_to(self.results)): files[path] for path in sorted(files)}
                 write_text(self.path, json.dumps({"files": names}, indent=1))
 

@@ -21,6 +21,7 @@ from heldout.store.fits import save_fit
 from heldout.store.runs import SAMPLER_COLUMNS, unpack_run
 
 _STEP_SIZE = list(SAMPLER_COLUMNS).index("stepsize__")
+_ZERO_RUN = 64  # draws, which is a disk's smallest block
 
 
 def adopt_fit(store: Store, folder: Path) -> bool:
@@ -33,6 +34,8 @@ def adopt_fit(store: Store, folder: Path) -> bool:
         except FileNotFoundError:
             continue
         except (ValueError, EOFError, TypeError):
+            values = None
+        if values is None or any(map(_has_zeroed_block, values)):
             discarded.append(str(old))
             continue
         save_fit(folder, draws)
@@ -61,6 +64,13 @@ def adopt_refits(
                     write_sealed(folder / name, content)
             _remove(old)
     return True
+
+
+def _has_zeroed_block(column: np.ndarray) -> bool:
+    """A run of zeros, as a crash leaves, in a column that is otherwise seldom zero."""
+    zeros = (column.ravel() == 0)[: column.size // _ZERO_RUN * _ZERO_RUN].reshape(-1, _ZERO_RUN)
+    blank = zeros.all(axis=1)
+    return bool(blank.any() and not blank.all() and np.median(zeros[~blank]) == 0)
 
 
 def _is_sound(content: bytes) -> bool:

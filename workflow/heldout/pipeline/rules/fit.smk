@@ -53,7 +53,7 @@ rule posterior:
         MODEL.receipt("audit"),
     output:
         MODEL.receipt("posterior"),
-        MODEL.posterior,
+        update(MODEL.posterior),
     log:
         MODEL.log("posterior"),
     localrule: True

@@ -59,4 +59,8 @@ rule refits:
         [lambda wildcards, folder=folder: refits_of(folder) for folder in PROJECT.requests],
 
 
-adapter.until_covers(workflow, "refit", "refits")
+adapter.until_means(
+    workflow,
+    {name: each_model(name) for name in MODEL_STEPS}
+    | {"compile": each_model("compile_user", "compile_fold"), "refit": ["refits"]},
+)

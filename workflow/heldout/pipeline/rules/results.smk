@@ -1,5 +1,6 @@
 def in_report(names, category):
-    return [report(PATHS.results / name, category=category) for name in names]
+    # Without `update`, Snakemake would remove a file that the user has just saved there.
+    return [report(update(PATHS.results / name), category=category) for name in names]
 
 
 rule criteria:
@@ -25,7 +26,7 @@ rule comparison:
         rules.criteria.output,
     output:
         PATHS.receipt("comparison"),
-        PATHS.run,
+        update(PATHS.run),
         in_report(COMPARISON_FILES, "Tables"),
     log:
         PATHS.log("comparison"),

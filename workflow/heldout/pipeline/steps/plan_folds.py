@@ -11,7 +11,7 @@ from heldout.refit.jobs import folds_per_job, seconds_a_fold
 from heldout.refit.runner import save_job
 from heldout.refit.tuning import PILOT, refitter_for, tune
 from heldout.refit.warm_start import WarmStart
-from heldout.store.entries import FOLD_PROGRAM
+from heldout.store.entries import FOLD_PROGRAM, Entry
 from heldout.store.migration import adopt_refits
 
 _REDONE = (
@@ -26,9 +26,10 @@ def run(job: Job) -> str:
     job.receipt.costs = costs = known_costs(paths)
     if is_new := not keep_if_whole(store / FOLD_PROGRAM):
         write_sealed(store / FOLD_PROGRAM, plan.fold_program.encode())
+    Entry(store).label_once(f"model '{plan.name}', {model.scheme.title}")
     released = digest(plan.keys.posteriors, model.scheme.order)
     adopted = adopt_refits(job.project.store, released, store, model.reading.original, plan.roles)
-    if cv.refit == "none":
+    if not cv.refits:
         return ""
     executable = files.executable(plan.fold_program)
     tuned = keep_if_whole(store / str(PILOT))

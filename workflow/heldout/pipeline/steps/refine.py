@@ -12,7 +12,7 @@ def run(job: Job) -> None:
     model, plan = job.model, job.model.plan
 
     def make() -> RefitScores:
-        if plan.request.cv.refit == "none":
+        if not plan.request.cv.refits:
             return score_without_refits(model.fitted)
         warm, executable = (
             model.load(WarmStart, plan.keys.audit),

@@ -3,7 +3,7 @@ from dataclasses import replace
 from heldout.fit.sampling import read_supplied, sample_posterior
 from heldout.pipeline.resources import known_costs
 from heldout.pipeline.steps import Job
-from heldout.store.entries import fit_files, has_fit
+from heldout.store.entries import Entry, fit_files, has_fit
 from heldout.store.fits import load_fit, save_fit
 from heldout.store.migration import adopt_fit
 
@@ -17,6 +17,7 @@ def run(job: Job) -> None:
             executable = model.executable(plan.user_program)
             save_fit(folder, sample_posterior(plan, model.data, executable, job.threads))
     draws = load_fit(folder)
+    Entry(folder).label_once(f"model '{plan.name}', {draws.count:,} draws")
     job.receipt.sealed += map(str, fit_files(folder))
     job.receipt.costs = replace(
         known_costs(model.paths),
