@@ -40,7 +40,8 @@ def test_graphs_and_dry_runs_of_a_new_project_run_nothing(tmp_path):
         done = project.heldout("run", flag)
         assert done.returncode == 0, done.stdout
         assert all(rule in done.stdout for rule in ("stan_data", "sample", "refine", "report"))
-    assert not logged(project) and not project.results.exists()
+    assert not logged(project)
+    assert all("heldout-" in path.name for path in project.results.iterdir())  # lock and manifest
 
 
 def test_snakemakes_report_holds_the_results(finished, tmp_path):
