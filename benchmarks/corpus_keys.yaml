@@ -17,3 +17,4 @@ sir: {response: [stoi_hat, B_hat]}
 
 # The likelihood is of an array that transformed data builds.
 M0_model: {response: s}
+lsat_model: {response: r}

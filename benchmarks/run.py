@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 import arrays
+import derived
 import honesty
 import projects
 import refits
@@ -61,6 +62,7 @@ def main() -> None:
     studies = {
         "classic": lambda scratch: classic(arguments.cases.absolute(), scratch),
         "others": others,
+        "derived": derived.study,
         "first": refits.first_run,
         "arrays": lambda _: arrays.study(),
         "honesty": honesty.study,

@@ -50,6 +50,18 @@ SUBJECTS = program(
     "target += log_sum_exp(both);}",
     data="int S; array[N] int<lower=1, upper=S> subject;",
 )
+TWICE = program(
+    "for (k in 1 : 2) both[k] ~ normal(a, sigma);",
+    data="int K; matrix[N, K] Y;",
+    derived="array[K] vector[2 * N] both;"
+    "for (k in 1 : K) for (n in 1 : N) for (j in 2 * n - 1 : 2 * n) both[k, j] = Y[n, k];",
+)
+ROOTED = program(
+    "r ~ normal(a, sigma);",
+    data="vector[N] y2;",
+    derived="vector[N] d = y - y2; vector[N] r;"
+    "for (n in 1 : N) r[n] = (2 * step(d[n]) - 1) * sqrt(abs(d[n]));",
+)
 # The program, its keys, the refusal, and the keys that its advice gives.
 ADVISED = {
     "two responses": (TWO, {}, r"(?s)y: line 10.*y2: line 11.*\[y, y2\]", {"response": "y"}),
@@ -64,6 +76,7 @@ ADVISED = {
     "lag": (LAGGED, {}, "line 10.*scheme: future", {"cv": FUTURE}),
     "weights": (WEIGHTED, {}, "`weights: weight`", {"weights": "weight"}),
     "no slope": (SIGNED, {}, "line 10.*`response: d`", {"response": "d"}),
+    "signed root": (ROOTED, {}, "line 10.*`response: r`", {"response": "r"}),
     "conditionals": (PROCESS, {"cv": {"scheme": "kfold"}}, "line 10.*scheme: loo", {}),
     "latent class": (SUBJECTS, {}, "line 10.*does not split.*`units: ", {"units": "subject"}),
     "missing name": (program(), {"log_lik": "ll"}, "saves no `ll`.*Without the key", {}),
@@ -171,6 +184,21 @@ def test_a_built_response_may_not_stay_in_the_fit_through_its_sources(bench):
         bench.prepare(text, TABLE, response="d")
 
 
+def test_values_that_are_repeated_by_their_frequencies_are_not_scored_as_they_stand(bench):
+    data = {"N": 3, "K": 2, "x": [0, 0, 0], "y": [0, 0, 0], "Y": [[1, 2], [3, 4], [5, 6]]}
+    with pytest.raises(HeldoutError, match=r"repeats the values of `Y`.*`response: both`"):
+        bench.prepare(TWICE, data, as_json=True)
+    assert bench.prepare(TWICE, data, as_json=True, response="both").plan.entries == 12
+
+
+def test_an_array_that_the_data_only_steer_is_a_response(bench):
+    text = program(
+        "high ~ bernoulli_logit(a + b * x);",
+        derived="array[N] int high; for (n in 1 : N) if (y[n] > 1) high[n] = 1; else high[n] = 0;",
+    )
+    np.testing.assert_array_equal(bench.prepare(text, TABLE).data["high"], TABLE["y"] > 1)
+
+
 def test_the_columns_of_a_row_are_scored_together(bench):
     text = program("to_vector(Y) ~ normal(a, sigma);", data="int K; matrix[N, K] Y;")
     assert bench.prepare(text, TABLE, inputs={"Y": ["y", "y2"]}).plan.entries == len(TABLE["y"])
@@ -185,7 +213,7 @@ def test_the_shown_block_can_be_pasted(bench, text):
 
 
 def test_a_unit_has_one_entry(bench):
-    model = bench.sample(bench.prepare(SUBJECTS, TABLE, units="subject"))
+    model = bench.audit(bench.sample(bench.prepare(SUBJECTS, TABLE, units="subject")))
     a, b, sigma = (model.draws[name][0, 0, 0] for name in ("a", "b", "sigma"))
     by_subject = TABLE["y"].reshape(5, -1)
     both = [stats.norm(centre, sigma).logpdf(by_subject).sum(axis=1) for centre in (a, b)]

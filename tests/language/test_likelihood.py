@@ -171,6 +171,12 @@ FORMS = {
         "target += log_sum_exp(terms); }",
         **MIXTURE,
     ),
+    "shares": Form(
+        "for (n in 1 : N) { vector[K] terms;"
+        "for (k in 1 : K) terms[k] = normal_lpdf($[n] | beta[k], sigma);"
+        "target += log_mix([p, 1 - p]', terms); }",
+        **MIXTURE,
+    ),
     "logged": of(
         stats.lognorm(sigma, scale=np.exp(mu)),
         "$log ~ normal(a + X * beta, sigma);",

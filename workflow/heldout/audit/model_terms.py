@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from heldout.core.errors import HeldoutError, listing
+from heldout.language import syntax as s
 from heldout.language.likelihood import DerivationSettings, Likelihood, Role, Term
 from heldout.language.likelihood.account import excerpt
-from heldout.language.values import stan_value
+from heldout.language.values import declared_size, stan_value
 
 
 def quoted(line: int, text: str) -> str:
@@ -89,8 +90,8 @@ def _why_unscored(term: Term, likelihood: Likelihood) -> str:
             "is listed in `likelihood_lines`, but it is not a term for each row. Write it in a "
             "loop over the rows, or move it to `prior_lines` to keep it in every fit."
         )
-    if likelihood.built_from.get(term.line):
-        name = likelihood.built_from[term.line]
+    if term.line in likelihood.built_from:
+        name = likelihood.built_from[term.line].name
         return (
             f"scores `{name}`, whose values cannot be matched one to one with those of "
             f"`{response}`. To predict `{name}` itself, set `response: {name}`."
@@ -109,8 +110,9 @@ def _why_unscored(term: Term, likelihood: Likelihood) -> str:
 
 
 def _why_no_density(term: Term, likelihood: Likelihood, data: Mapping[str, Any]) -> str:
+    built = likelihood.built_from.get(term.line)
+    name = built and built.name
     if term.untraced:
-        name = likelihood.built_from.get(term.line)
         return (
             f"is a distribution of `{term.untraced}`, from which `{listing(likelihood.response)}` "
             "cannot be recovered value by value, so it gives no density of the response. "
@@ -119,6 +121,11 @@ def _why_no_density(term: Term, likelihood: Likelihood, data: Mapping[str, Any])
                 if name
                 else "Compute that quantity in transformed data, and name it as `response`."
             )
+        )
+    if built and _repeats(built, likelihood, data):
+        return (
+            f"scores `{name}`, which repeats the values of `{listing(likelihood.response)}`, as "
+            f"from a table of frequencies. To predict `{name}` itself, set `response: {name}`."
         )
     if term.tempered:
         return (
@@ -132,6 +139,13 @@ def _why_no_density(term: Term, likelihood: Likelihood, data: Mapping[str, Any])
             "points are held out through those weights."
         )
     return ""
+
+
+def _repeats(built: s.Declare, likelihood: Likelihood, data: Mapping[str, Any]) -> bool:
+    """Whether an array that is built from the response has more values than it, to be scored."""
+    size = declared_size(built, data) or 0
+    given = sum(np.size(data[name]) for name in likelihood.response)
+    return size > given and not (likelihood.by_value or likelihood.by_unit)
 
 
 def _why_not_under(term: Term, scheme: str) -> str:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from heldout.language import syntax as s
-from heldout.language.flow import CDF_SUFFIXES, assigned, is_density, terms
+from heldout.language.flow import CDF_SUFFIXES, assigned, is_density, root, terms
 from heldout.language.likelihood.accumulators import without_accumulators
+from heldout.language.likelihood.families import variate_of
 from heldout.language.likelihood.increments import Flattener, Increment, Site, sites
 from heldout.language.likelihood.sources import Sources, variates
 
@@ -50,10 +51,17 @@ def find_candidates(program: s.Program) -> list[ResponseCandidate]:
                 and sign == term.sign
             ):
                 note(sources.arrays(sources.carried(part.arguments[0])), site, True)
+    if not found:  # an array that the data only steer, as they do a table of counts
+        for site, term in added:
+            for variate in variates(program.functions, term.value):
+                built = sources.arrays(sources.derived.keys() & {root(variate)})
+                if sources.arrays(sources.in_data.of(variate) & sources.data.keys()):
+                    note(built, site, True)
     if not found:
         for site, term in added:
             for _, part in terms(term.value):
-                if not is_density(part):
+                # `1 ~ bernoulli(p)` is a way to write the term `log(p)`.
+                if not is_density(part) or not s.names(variate_of(part) or part):
                     read = sources.dependencies.of(part, *site.heads) & sources.data.keys()
                     note(sources.arrays(read), site, False)
     return [x for x in found.values() if sources.arrays({x.name})] or list(found.values())

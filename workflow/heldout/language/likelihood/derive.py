@@ -8,7 +8,7 @@ from heldout.language import syntax as s
 from heldout.language.flow import is_density, needed_for, root
 from heldout.language.likelihood.algebra import ZERO, call, shifted, substitute
 from heldout.language.likelihood.copies import find_copies
-from heldout.language.likelihood.families import family_of, truncated, variate_of
+from heldout.language.likelihood.families import family_of, truncated
 from heldout.language.likelihood.increments import (
     Boundary,
     Flattener,
@@ -57,10 +57,9 @@ class Likelihood:
     shape: tuple[s.Node, ...]  # of log_lik
     by_value: bool  # each entry covers one value of the response
     by_unit: bool  # each entry covers one of the `units`
-    plain: bool  # each term is a built-in density of the response as it is, and no more
     conditions: tuple[s.Node, ...]  # on the data; where one is false, the model has no likelihood
     replicate_shape: tuple[s.Node, ...] | None  # None if no replicates can be drawn
-    built_from: Mapping[int, str]  # by line: transformed data from the response that it scores
+    built_from: Mapping[int, s.Declare]  # by line: what it scores, if transformed data builds that
     censors: bool  # some term is a tail probability at the response
     body: s.Body
     other_terms: s.Body | None  # None if entries and other terms cannot be summed to the target
@@ -172,7 +171,6 @@ class _Derivation:
             self.layout.shape,
             self.layout.by_value,
             bool(self.layout.units),
-            bool(counted) and all(map(self._is_plain, counted)),
             conditions,
             next(iter(self.shapes.values())) if drawn else None,
             self._built_variates(),
@@ -190,10 +188,10 @@ class _Derivation:
             changes |= {id(piece.term): _added(piece, (piece.term,), place) for piece in pieces}
         return self._runnable(changes)
 
-    def _built_variates(self) -> dict[int, str]:
+    def _built_variates(self) -> dict[int, s.Declare]:
         built = self.sources.arrays(set(self.sources.derived))
         return {
-            piece.line: name
+            piece.line: self.sources.derived[name]
             for piece in self.pieces
             for variate, trace in piece.facts.variates.items()
             if trace and (name := root(variate)) and name in built
@@ -275,18 +273,6 @@ class _Derivation:
                 body, conditions = self._unguarded(body[:position] + inner)
                 return body, (condition, *conditions)
         return body, ()
-
-    def _is_plain(self, piece: Piece) -> bool:
-        term, variate = piece.term, variate_of(piece.term.value)
-        if not (variate and isinstance(term.value, s.Call) and is_density(term.value)):
-            return False
-        trace = piece.facts.variates[variate]
-        return (
-            term.is_unscaled
-            and not (term.truncation or self.scope.function(term.value))
-            and set(trace.values()) == {VALUE}
-            and piece.direct == piece.reads(Use.SCORED)
-        )
 
     def _terms(self, untraced: bool) -> tuple[Term, ...]:
         variates = dict(self.jacobians.unknown) if untraced else {}

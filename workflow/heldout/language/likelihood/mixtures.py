@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from heldout.language import syntax as s
 from heldout.language.flow import assigned, is_density, terms
-from heldout.language.likelihood.algebra import bare, binary, call, total
+from heldout.language.likelihood.algebra import bare, binary, call, grouped, total
 from heldout.language.likelihood.increments import Site
 
 IsScored = Callable[[s.Call], bool]  # whether a call is a distribution of the response
@@ -44,7 +44,7 @@ def two_components(node: s.Node, is_scored: IsScored) -> tuple[s.Node, s.Node, s
 
 @dataclass(frozen=True)
 class Filled:
-    """`log_sum_exp(terms)`, where a loop has added a component's density to each of `terms`."""
+    """`log_sum_exp(terms)` or `log_mix(shares, terms)`, where a loop puts a density in each."""
 
     write: s.Assign
     component: Component
@@ -55,9 +55,12 @@ def filled_components(
 ) -> Filled | None:
     match bare(value):
         case s.Call("log_sum_exp", (s.Name(name),)):
-            writes = [site for site in everywhere if name in assigned(site.statement)]
+            shares = None
+        case s.Call("log_mix", (shares, s.Name(name))):
+            pass
         case _:
             return None
+    writes = [site for site in everywhere if name in assigned(site.statement)]
     scoring = [site for site in writes if any(map(is_scored, s.calls(site.statement)))]
     if len(scoring) != 1 or scoring[0] is not writes[-1]:
         return None
@@ -66,7 +69,13 @@ def filled_components(
         case s.Assign(s.Index(_, (index,)) as left, "=" | "+=" as operator, added) as write, (
             s.For(counter),
         ) if site.path[:-1] == term.path and index == s.Name(counter):
-            found = _component(added if operator == "=" else binary(left, "+", added), is_scored)
+            added = added if operator == "=" else binary(left, "+", added)
+            if shares:
+                later = everywhere[everywhere.index(site) : everywhere.index(term)]
+                if any(assigned(other.statement) & s.names(shares) for other in later):
+                    return None
+                added = binary(added, "+", call("log", s.Index(grouped(shares), (index,))))
+            found = _component(added, is_scored)
             if found and counter not in s.names(found.density.arguments[0]):
                 return Filled(write, found)
     return None
