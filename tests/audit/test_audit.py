@@ -61,7 +61,7 @@ WRONG = [
     (COUNT, "missed truncation behind a probit link", LEFT_OUT),
     (COUNT, "off by one", DIFFERS),
     (COUNT, "off by one in both", f"not a normalised density of `y` at {ALL}"),
-    (REAL, "uniform", "the response bounds `sigma` .seen at points.*`weights: NAME`"),
+    (REAL, "uniform", "the response bounds `sigma` .seen at points.*`lower=max.y.`"),
     (REAL, "pareto", "the response bounds `sigma` .seen at points"),
     (REAL, "shifted lognormal", "the response bounds `sigma` .seen at points"),
     (REAL, "lag", r"\(points 1\) comes back as a lagged predictor.*scheme: future"),

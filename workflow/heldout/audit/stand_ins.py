@@ -46,7 +46,7 @@ class FoldData:
     def extremes(self, entries: np.ndarray, stand_in: StandIn) -> dict[str, Any]:
         response, bounds = self.response(entries, stand_in), self.bounds
         changes = {copy: response[name] for name, copy in bounds.copies.items()}
-        changes |= {name: g.of(response[g.response]) for name, g in bounds.given.items()}
+        changes |= {name: g.of(response) for name, g in bounds.given.items()}
         for name, text in bounds.expressions.items():
             given = np.asarray(self.data[name])
             changes[name] = np.full_like(given, evaluate(text, self._training_table(entries)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from heldout.audit.bounds import separate_bounds
+from heldout.audit.bounds import extreme_inputs
 from heldout.audit.early import check_lags, check_left_out, check_order, check_program
 from heldout.audit.inputs import check_inputs, response_columns, summary_inputs
 from heldout.audit.naming import Naming
@@ -60,10 +60,11 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     naming = replace(naming, response=model.response or [])
     design_columns(model, cv, table)
     held = HoldingOut(cv.scheme, len(table.rows), table.labels(model.units) if model.units else [])
-    scored = scored_program(program, source.text, naming, held, bound.values)
+    scored = scored_program(
+        program, source.text, naming, held, bound.values, extreme_inputs(bound, table)
+    )
     given, bound = bound.values, replace(bound, values=scored.data)
-    scored, bounds = separate_bounds(scored, bound, table)
-    if bounds:  # each fold computes these itself, so they neither leak nor predict
+    if bounds := scored.bounds:  # each fold computes these itself, so they neither leak nor predict
         own = {*bounds.given, *bounds.expressions}
         bound = replace(
             bound, expressions={k: v for k, v in bound.expressions.items() if k not in own}
@@ -99,6 +100,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         sources=sources | {path: file_digest(path) or "" for path in fit_files},
         keys=Keys(),
         user_program=source.text,
+        old_syntax=source.updated,
         scored_program=str(program),
         fold_program=fold,
         account=scored.account,
