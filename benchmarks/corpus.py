@@ -1,10 +1,11 @@
 """How many programs of a collection heldout takes as they are.
 
-    python benchmarks/corpus.py FOLDER [--keys KEYS.yaml] [--run] [--only NAME ...]
+    python benchmarks/corpus.py FOLDER [--keys KEYS.yaml] [--run] [--seconds S] [--log FILE]
 
 Each subfolder of FOLDER is a project with a config.yaml. KEYS maps a subfolder's name to keys to
 add: `cv` and `sampler` go to the top level of its config, and any other to each of its models.
-Projects are copied to a scratch folder, so the collection is never written to.
+Projects are copied to a scratch folder, so the collection is never written to. With `--log`, a
+stopped benchmark goes on where it left off, and the counts cover all that the log holds.
 """
 
 import argparse
@@ -23,6 +24,8 @@ from typing import Any
 
 import pandas as pd
 import yaml
+
+from heldout.pipeline.paths import Paths
 
 TOP_LEVEL_KEYS = ("cv", "sampler")
 CHECK_SECONDS = 120  # far more than any check should take
@@ -94,13 +97,21 @@ def ending(printed: str) -> str:
     return " ".join(printed.split())[-SHOWN_CHARACTERS:]
 
 
+def stage(folder: Path) -> str:
+    """How far an unfinished run came, by the receipts of its steps."""
+
+    def done(*steps: str) -> bool:
+        return all(any(folder.glob(str(Paths().model("*").receipt(step)))) for step in steps)
+
+    if done("audit"):
+        return "after the audit"
+    return "at the audit" if done("sample", "compile_fold") else "before the audit"
+
+
 def run_to_end(folder: Path, seconds: float, cores: int) -> tuple[str, str]:
     code, printed = heldout(folder, seconds, "run", "--cores", str(cores))
-    if code is None:
-        audited = any(folder.glob("results/models/*/posterior.nc"))
-        return f"out of time {'after' if audited else 'before'} the audit", ""
-    if code:
-        return failure(code, printed), ending(printed)
+    if code != 0:
+        return f"{failure(code, printed)} {stage(folder)}", ending(printed) if code else ""
     criteria = pd.read_csv(folder / "results/criteria.csv")
     if criteria["elpd_exact"].isna().any():
         return "finished without an exact score", f"{criteria['n_failed'].sum()} points failed"
@@ -149,7 +160,7 @@ def main() -> int:
         counts = Counter(filter(None, (getattr(outcome, step) for outcome in outcomes)))
         for result, count in counts.most_common():
             print(f"{step}: {count} of {counts.total()} {result}")
-    return int(any("traceback" in (outcome.check, outcome.run) for outcome in outcomes))
+    return int(any("traceback" in outcome.check + outcome.run for outcome in outcomes))
 
 
 if __name__ == "__main__":

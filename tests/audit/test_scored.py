@@ -53,8 +53,9 @@ SUBJECTS = program(
 TWICE = program(
     "for (k in 1 : 2) both[k] ~ normal(a, sigma);",
     data="int K; matrix[N, K] Y;",
-    derived="array[K] vector[2 * N] both;"
-    "for (k in 1 : K) for (n in 1 : N) for (j in 2 * n - 1 : 2 * n) both[k, j] = Y[n, k];",
+    derived="array[K, 2 * N] real both;"
+    "for (k in 1 : K) { both[k, 1] = Y[1, k]; both[k, 2] = Y[1, k]; }"
+    "for (n in 2 : N) for (j in 2 * n - 1 : 2 * n) for (k in 1 : K) both[k, j] = Y[n, k];",
 )
 ROOTED = program(
     "r ~ normal(a, sigma);",
@@ -213,7 +214,7 @@ def test_the_shown_block_can_be_pasted(bench, text):
 
 
 def test_a_unit_has_one_entry(bench):
-    model = bench.audit(bench.sample(bench.prepare(SUBJECTS, TABLE, units="subject")))
+    model = bench.sample(bench.prepare(SUBJECTS, TABLE, units="subject"))
     a, b, sigma = (model.draws[name][0, 0, 0] for name in ("a", "b", "sigma"))
     by_subject = TABLE["y"].reshape(5, -1)
     both = [stats.norm(centre, sigma).logpdf(by_subject).sum(axis=1) for centre in (a, b)]

@@ -43,6 +43,7 @@ def logged(tmp_path_factory):
 
 
 def test_a_response_that_the_program_logs_is_scored_on_its_own_scale(logged):
+    assert (x < y).all() and x.min() < 0  # so the audit may mistake `x` for where `y` ends
     assert_matches(logged, regression_loo(X, np.log(y)) - np.log(y))
     assert "log_lik" not in logged.record("m")["program"]
 
@@ -59,7 +60,7 @@ def test_held_out_predictions_are_on_the_scale_of_the_data(logged):
         stats.norm.cdf(np.log(y[i]), d.mean[0], d.cov[0, 0] ** 0.5) for i, d in enumerate(held_out)
     ]
     # A share of 1,000 or more draws has a standard error of 0.016 at most.
-    np.testing.assert_allclose(logged.table("predictions")["pit_cv"], pit, atol=0.06)
+    np.testing.assert_allclose(logged.table("predictions")["pit"], pit, atol=0.06)
 
 
 def test_check_and_the_report_give_the_same_account(logged):

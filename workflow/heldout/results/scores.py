@@ -173,7 +173,9 @@ class ModelScores:
             fit=self.estimates.summary,
             refits=self.refits.summary,
             absent=self.absent,
-            derived=account and DerivedLikelihood(account.terms, account.notes, account.stan),
+            derived=DerivedLikelihood(account.terms, account.notes, account.stan)
+            if account
+            else None,
         )
 
 
