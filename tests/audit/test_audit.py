@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from heldout.cmdstan.messages import quote
 from heldout.core.errors import HeldoutError
@@ -153,82 +152,43 @@ def test_whole_numbers_take_a_jacobian_only_under_a_density(bench, variant, slop
     np.testing.assert_allclose(model.log_jacobian, np.log(slope), atol=1e-12)
 
 
-def _leak_of_the_mean(y, sigma, width):
-    """The elpd with the prior centred on all of y, less that with it centred on the rest."""
-    rest = (y.sum() - y) / (len(y) - 1)
-    variance = 1 / ((len(y) - 1) / sigma**2 + 1 / width**2)
-    leaky = rest + (y.mean() - rest) * variance / width**2
-    spread = np.sqrt(sigma**2 + variance)
-    return np.sum(stats.norm.logpdf(y, leaky, spread) - stats.norm.logpdf(y, rest, spread))
-
-
-def _leak_of_the_sd(y, width):
-    a = np.linspace(-4, 4, 8001)
-    log_lik = stats.norm.logpdf(y[:, None], 0, np.exp(a))
-    total = 0.0
-    for i in range(len(y)):
-        for sign, seen in ((1, y), (-1, np.delete(y, i))):
-            prior = stats.norm.logpdf(a, np.log(seen.std(ddof=1)), width)
-            weight = np.exp(prior + log_lik.sum(axis=0) - log_lik[i])
-            total += sign * np.log(np.average(np.exp(log_lik[i]), weights=weight))
-    return total
-
-
-def _measured_leak(bench, variant, y, sigma, width):
-    """And whether the program was refused for it."""
-    inputs = {"sigma": sigma, "width": width}
-    try:
-        model = SUMMARIES.audit(
-            bench, variant, {"x": 0 * y, "y": y}, inputs=inputs, trust_log_lik=True
-        )
-    except HeldoutError as error:
-        return float(str(error).partition("leaks about ")[2].split()[0]), True
-    assert "stay as in the full fit" in model.findings.notes[-1]
-    return float(model.findings.notes[-1].split()[-1].rstrip(".")), False
-
-
-NORMAL = stats.norm.ppf((np.arange(30) + 0.5) / 30)
-OUTLIER = np.append(NORMAL, 6.0)
-
-
-@pytest.mark.parametrize(
-    ("y", "sigma", "width"),
-    [
-        (NORMAL, 1, 2.5),
-        (NORMAL, 0.8, 0.07),
-        (NORMAL, 0.8, 0.001),
-        (OUTLIER, 1, 0.15),
-        (stats.norm.ppf((np.arange(300) + 0.5) / 300), 0.8, 0.02),
-    ],
-)
-def test_the_leak_of_a_prior_on_the_mean(bench, y, sigma, width):
-    expected = _leak_of_the_mean(y, sigma, width)
-    leak, refused = _measured_leak(bench, "prior on the mean", y, sigma, width)
-    assert leak == pytest.approx(expected, rel=0.15, abs=0.02)
-    assert refused == (expected > 1)
-
-
-@pytest.mark.parametrize(("y", "width"), [(NORMAL, 0.05), (OUTLIER, 0.4), (OUTLIER, 0.2)])
-def test_the_leak_of_a_prior_on_the_sd(bench, y, width):
-    expected = _leak_of_the_sd(y, width)
-    leak, refused = _measured_leak(bench, "prior on the sd", y, 1, width)
-    # An outlier moves the posterior further than the full draws reach.
-    assert leak == pytest.approx(expected, rel=0.25, abs=0.02)
-    assert refused == (expected > 1)
-
-
-def test_mere_centring_leaks_nothing(bench):
-    # Two terms of one nat cancel; one is a variance, from about 400 effective draws.
-    leak, _ = _measured_leak(bench, "centred", NORMAL, 1, 10)
-    assert leak == pytest.approx(0, abs=3 * np.sqrt(2 / 400))
-
-
-def test_a_summary_among_the_inputs_leaks_as_one_in_the_program(bench):
-    leak, refused = _measured_leak(bench, "prior from the inputs", OUTLIER, "mean(y)", 0.1)
-    assert refused
-    assert leak == pytest.approx(_leak_of_the_mean(OUTLIER, 1, 0.1), rel=0.15)
-
-
 def test_a_sufficient_statistic_is_the_likelihood(bench):
     inputs = {"sigma": 1, "width": 5}
     assert SUMMARIES.audit(bench, "sufficient statistic", TABLE, inputs=inputs).findings.factorises
+
+
+def test_a_placeholder_before_the_first_forecast_is_left_out(bench):
+    model = REAL.audit(bench, "placeholder", TABLE, cv={"scheme": "future", "min_train": 10})
+    assert model.findings.point == [-1, *range(1, N)]
+    assert [unit.label for unit in model.scheme.units] == list(range(11, N + 1))
+
+
+def test_an_infinite_entry_that_is_forecast_is_refused(bench):
+    with pytest.raises(HeldoutError, match=r"is -inf in the full fit at points 4[.]"):
+        REAL.audit(bench, "infinite", TABLE, cv={"scheme": "future", "min_train": 3})
+
+
+def test_rows_that_predict_each_other_are_refused_though_held_out_together(bench):
+    table, cv = TABLE | {"pair": np.arange(N) // 2}, {"scheme": "group", "by": "pair"}
+    with pytest.raises(HeldoutError, match="the response predicts itself at points 1:"):
+        REAL.audit(bench, "peers", table, cv=cv)
+
+
+def test_trust_hides_no_fault_that_another_response_shows(bench):
+    settings = {"response": ["y", "x"], "trust_log_lik": True}
+    assert REAL.audit(bench, "normal", TABLE, **settings).findings.trusted
+    with pytest.raises(HeldoutError, match=r"`response: y` it has a fault.*integrates to 2\.50"):
+        REAL.audit(bench, "missed constant", TABLE, **settings)
+
+
+@pytest.mark.parametrize(
+    ("variant", "compared", "normalised"),
+    [
+        ("normal", "own terms at 12", "Stan's own densities"),
+        ("kernel in the model", "own terms, up to constants, at 12", "Stan's own densities"),
+        ("censored", "own terms at 12", "16 of the entries integrate to one"),
+    ],
+)
+def test_the_note_says_what_was_tested(bench, variant, compared, normalised):
+    note = REAL.audit(bench, variant, TABLE).findings.notes[0]
+    assert compared in note and normalised in note

@@ -1,10 +1,12 @@
 """The comparison in Markdown, in LaTeX and on the terminal."""
 
+import json
 import re
 
 import pandas as pd
 import pytest
 
+from heldout import load
 from heldout.report.exports import write_latex, write_markdown
 from heldout.report.terminal import summary
 from heldout.report.view import RunView
@@ -53,3 +55,15 @@ def test_the_terminal_text_is_narrow_and_plain_and_warns(tmp_path):
     assert max(len(line) + sum(c >= "\u3000" for c in line) for line in text.splitlines()) < 100
     assert "\x1b" not in text
     assert "the refit failed for row 60" in text
+
+
+def test_a_leak_stands_beside_the_score(tmp_path):
+    folder = write_results(tmp_path)
+    run = json.loads((tmp_path / "run.json").read_text())
+    run["models"]["normal"]["leak"] = 0.42
+    (tmp_path / "run.json").write_text(json.dumps(run))
+    text = summary(RunView(folder))
+    assert (
+        next(line for line in text.splitlines() if line.startswith("normal ")).split()[4] == "0.42"
+    )
+    assert "Warning (Leak): normal:" in text

@@ -161,3 +161,25 @@ def test_the_winner_among_many_equal_models_is_put_down_to_chance():
 def test_what_cannot_be_compared(models):
     with pytest.raises(HeldoutError):
         compare_pointwise(models)
+
+
+def _with_leaks(models, **leaks):
+    entered = {name: Candidate(scores, leak=leaks.get(name, 0)) for name, scores in models.items()}
+    return list(comparison_table("psis", Comparison(entered, rank_models(entered))).itertuples())
+
+
+def test_a_lead_that_rests_on_a_leak_is_not_clear():
+    best, other = _with_leaks({"a": BASE, "b": behind(10.5, 5)}, a=0.9)
+    assert not (best.clear or other.clear)
+    assert "raise its elpd by about 0.9." in best.verdict
+    assert "the lead of a over b would be 9.6" in other.verdict
+
+
+@pytest.mark.parametrize("leaks", [{"a": 0.3}, {"a": 0.9, "b": 0.9}, {"b": 0.9}])
+def test_a_lead_that_outlasts_the_leaks_is_clear(leaks):
+    assert all(row.clear for row in _with_leaks({"a": BASE, "b": behind(10.5, 5)}, **leaks))
+
+
+def test_a_leak_that_could_reverse_the_order_is_named():
+    best, _ = _with_leaks({"a": BASE, "b": behind(0.5, 5)}, a=0.9)
+    assert "the lead of a over b would be -0.4" in best.verdict

@@ -57,9 +57,10 @@ class Family:
             f"vector[N] {_ROLES.own_terms} = rep_vector(0, N);"
             f"vector[{_MAX_SUBTOTALS}] {_ROLES.subtotals} = rep_vector(0, {_MAX_SUBTOTALS});"
         )
-        for number, name in enumerate(self.variants):
-            chosen = s.Binary(s.Name("variant"), "==", s.Literal(str(number)))
-            generated += (s.If(chosen, self._own_terms(name, data)),)
+        for model, name in {model: name for name, (model, _) in self.variants.items()}.items():
+            chosen = " || ".join(f"variant == {i}" for i, (m, _) in numbered if m == model)
+            (branch,) = parse_statements(f"if ({chosen}) {{}}")
+            generated += (replace(branch, body=self._own_terms(name, data)),)
         program = replace(program, generated_quantities=generated)
         return str(derive_fold_program(program, _ROLES, source.distributions))
 

@@ -197,6 +197,8 @@ class Auditor:
 
     def _check_replicates(self, integrated_out: list[str]) -> None:
         """Dividing by a log_lik that integrates an effect out leaves it fitted to its own point."""
+        if self.roles.weights and self.plan.request.cv.refit == "all":
+            return  # a weight of 0 frees the effect
         if self.reading.is_random:  # it may draw the effects afresh, and nothing can be tested
             integrated_out = self.reading.integrated_out
         if read := sorted(self.reading.replicates_read.intersection(integrated_out)):

@@ -43,12 +43,8 @@ def check_normalised(
     several = points.sizes[separation.ownership.point[separation.scored]].max() > 1
     if _is_normalised_as_written(separation, terms if agreement is Agreement.EXACT else None):
         return whole.measure(_BUILT_IN)
-    if (
-        several
-        and terms
-        and terms.is_normalised_as_written
-        and agreement is Agreement.UP_TO_CONSTANTS
-    ):
+    shifted = agreement is Agreement.UP_TO_CONSTANTS
+    if several and shifted and terms and terms.only_densities:
         raise HeldoutError(
             f"`{separation.name}` is not a normalised density: it differs by a constant from the "
             "densities of the model block. Keep their constants, or set `log_lik: model`."

@@ -94,10 +94,12 @@ def _is_built_in(piece: Piece, classified: Classifier) -> bool:
 def _subtotal(pieces: Sequence[Piece], classified: Classifier) -> Subtotal:
     origin, role = pieces[0].term.origin, pieces[0].role
     assert origin
-    doubtful = role is Role.AMBIGUOUS and _may_normalise(pieces, classified)
     in_entries = role is Role.LIKELIHOOD
+    listed = origin.line in classified.settings.likelihood_lines
+    doubtful = role is Role.AMBIGUOUS and _may_normalise(pieces, classified)
+    of_response = role in _OUTSIDE_ENTRIES and any(piece.facts.reads for piece in pieces)
     return Subtotal(
-        origin.line, origin.text, in_entries, role in _OUTSIDE_ENTRIES, in_entries or doubtful
+        origin.line, origin.text, in_entries, of_response, in_entries or listed or doubtful
     )
 
 
