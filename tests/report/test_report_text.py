@@ -6,7 +6,6 @@ import re
 import pandas as pd
 import pytest
 
-from heldout import load
 from heldout.report.exports import write_latex, write_markdown
 from heldout.report.terminal import summary
 from heldout.report.view import RunView
