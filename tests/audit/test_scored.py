@@ -34,6 +34,7 @@ def taken(prepared):
 
 
 TWO = program(f"{FIT} y2 ~ normal(b, 1);", data="vector[N] y2;")
+OFFSET = program("y - x ~ normal(a, sigma);")
 MEDIATED = program(f"{FIT} y2 ~ normal(b * y, 1);", data="vector[N] y2;")
 ENTRY = program(f"{FIT} target += -normal_lccdf(x | a, sigma);")
 LAGGED = program("y[2 : N] ~ normal(a + b * y[1 : N - 1], sigma);")
@@ -66,6 +67,7 @@ ROOTED = program(
 # The program, its keys, the refusal, and the keys that its advice gives.
 ADVISED = {
     "two responses": (TWO, {}, r"(?s)y: line 10.*y2: line 11.*\[y, y2\]", {"response": "y"}),
+    "offset": (OFFSET, {}, r"(?s)x: line 10.*y: line 10.*every fit\.$", {"response": "y"}),
     "mediator": (MEDIATED, {"response": "y"}, r"line 11.*\[y, y2\]", {"response": ["y", "y2"]}),
     "prior or entry": (
         ENTRY,
@@ -213,12 +215,28 @@ def test_the_shown_block_can_be_pasted(bench, text):
     assert own.plan.account is None and own.plan.roles == derived.plan.roles
 
 
+@pytest.mark.slow
 def test_a_unit_has_one_entry(bench):
     model = bench.sample(bench.prepare(SUBJECTS, TABLE, units="subject"))
     a, b, sigma = (model.draws[name][0, 0, 0] for name in ("a", "b", "sigma"))
     by_subject = TABLE["y"].reshape(5, -1)
     both = [stats.norm(centre, sigma).logpdf(by_subject).sum(axis=1) for centre in (a, b)]
     np.testing.assert_allclose(model.draws["log_lik"][:, 0, 0], np.logaddexp(*both) - np.log(2))
+
+
+def test_a_unit_is_counted_before_any_fit(bench):
+    assert bench.prepare(SUBJECTS, TABLE, units="subject").plan.entries == 5
+
+
+def test_a_code_for_missing_values_is_left_out(bench):
+    """No grade is below its row's `group`, which the audit must not take for where grades end."""
+    text = """data { int N; array[N] int group; array[N] int grade; }
+    parameters { array[3] simplex[3] p; }
+    model { for (n in 1 : N) if (grade[n] != -1) target += log(p[group[n], grade[n]]); }"""
+    columns = {"group": [1, 1, 1, 2, 2, 2, 3, 3], "grade": [1, -1, 3, 2, 3, 2, -1, 3]}
+    for cv in ({}, {"scheme": "group", "by": "group"}):
+        model = bench.audit(bench.sample(bench.prepare(text, columns, response="grade", cv=cv)))
+        assert model.findings.point == [0, -1, 2, 3, 4, 5, -1, 7]
 
 
 def test_a_term_that_went_astray_is_found_by_the_sum(bench):

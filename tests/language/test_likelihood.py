@@ -177,6 +177,11 @@ FORMS = {
         "target += log_mix([p, 1 - p]', terms); }",
         **MIXTURE,
     ),
+    "listed_components": Form(
+        "for (n in 1 : N) { array[2] real ps; ps[1] = log(p) + normal_lpdf($[n] | beta[1], sigma);"
+        "ps[2] = log1m(p) + normal_lpdf($[n] | beta[2], sigma); target += log_sum_exp(ps); }",
+        **MIXTURE,
+    ),
     "logged": of(
         stats.lognorm(sigma, scale=np.exp(mu)),
         "$log ~ normal(a + X * beta, sigma);",

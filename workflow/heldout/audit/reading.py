@@ -15,6 +15,7 @@ from heldout.language.flow import (
     terms,
     with_functions,
 )
+from heldout.language.fold_program import outputs
 from heldout.language.freezing import freeze_summaries
 from heldout.language.roles import Roles
 
@@ -190,6 +191,14 @@ class Reading:
         ]
         used = self._calls(*self.statements, *self.likelihood, *guards)
         return bool({"reject", "negative_infinity"} & used)
+
+    @property
+    def may_skip_values(self) -> bool:
+        """Whether a derived entry may get no term, as under `if (y[n] != -1)` for a missing one."""
+        return self.roles.other_terms in outputs(self.original) and any(
+            self.roles.log_lik in assigned(node) and self.in_log_lik.of(*control) & self.response
+            for node, control in simple_statements(self.statements)
+        )
 
     @property
     def is_ordinal(self) -> bool:

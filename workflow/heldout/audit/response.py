@@ -103,10 +103,13 @@ def choose_response(program: s.Program, has_units: bool) -> list[str]:
             "it is not clear which data the model block predicts. Add `response: NAME` to the "
             f"model, one of:{lines}"
         )
+    # `y - x ~ normal(...)` is a density of either given the other, and not of both.
+    jointly = not any(term.untraced for term in derive_likelihood(program, names).terms)
     raise HeldoutError(
         f"the model block gives a distribution to several variables:{lines}\nAdd `response: NAME` "
-        "to the model to score one and keep the others in every fit, or `response: "
-        f"[{', '.join(names)}]` to score them together."
+        "to the model to score one and keep the others in every fit"
+        + f", or `response: [{', '.join(names)}]` to score them together" * jointly
+        + "."
     )
 
 

@@ -64,7 +64,7 @@ class Separation:
             point += high.astype(int) << bit
             reads_any |= high | low
             reads_many |= high & low
-        padding = ~reads_any & (self.log_lik == 0).all(axis=0)
+        padding = (~reads_any | self.reading.may_skip_values) & (self.log_lik == 0).all(axis=0)
         blind = ~reads_any & ~padding
         # A uniform density reads its response, yet is the same wherever it is not zero.
         flat = entries == count and blind.any() and len(self.stuck) < count
@@ -151,7 +151,8 @@ class Separation:
         elif failing_part is not None:
             raise self._mismatch(self._culprits(failing_part))
         unscored = np.setdiff1d(np.arange(len(self.points)), self.ownership.point)
-        if scheme.whole_groups and len(unscored) and self.still_sees(self.scored, unscored):
+        every = np.arange(len(self.ownership.point))
+        if scheme.whole_groups and len(unscored) and self.still_sees(every, unscored):
             raise HeldoutError(
                 f"the model fits points {listing(self.points.labels[c] for c in unscored)}, but "
                 f"`{self.name}` has no entry for them, so their groups cannot be held out whole."

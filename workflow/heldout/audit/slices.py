@@ -61,11 +61,11 @@ class Slice:
         inside = 0 if whole else -1
         for position, limit in enumerate(candidates):
             if fails(limit, 1):
-                if np.ptp(limit) and fails(limit, inside):  # a predictor, past the limit in places
-                    return self.hard_limit([x for x in candidates if x is not limit], side)
-                # One point's error spoils all, so a limit by row may lie further on for most.
+                # One point's error spoils all, so the limit may lie further on for most, unless
+                # both candidates are the same in every row.
                 for later in candidates[position + 1 :]:
-                    if np.ptp(later) and not fails(later, inside) and fails(later, 1):
+                    by_row = np.ptp(later) or np.ptp(limit)
+                    if by_row and not fails(later, inside) and fails(later, 1):
                         limit = later
                 return limit, candidates[:position]
         return np.full(len(self.y), side * np.inf), candidates

@@ -19,7 +19,10 @@ def bare(node: s.Node) -> s.Node:
 
 def grouped(node: s.Node) -> s.Node:
     node = bare(node)
-    return s.Brackets("()", (node,)) if isinstance(node, s.Binary | s.Prefix | s.Ternary) else node
+    # Stan does not parse `x'[k]`.
+    transposed = isinstance(node, s.Postfix) and node.operator == "'"
+    loose = transposed or isinstance(node, s.Binary | s.Prefix | s.Ternary)
+    return s.Brackets("()", (node,)) if loose else node
 
 
 def binary(left: s.Node, operator: str, right: s.Node) -> s.Node:

@@ -44,7 +44,7 @@ def two_components(node: s.Node, is_scored: IsScored) -> tuple[s.Node, s.Node, s
 
 @dataclass(frozen=True)
 class Filled:
-    """`log_sum_exp(terms)` or `log_mix(shares, terms)`, where a loop puts a density in each."""
+    """A statement that puts a density in `terms`, for `log_sum_exp(terms)` or `log_mix`."""
 
     write: s.Assign
     component: Component
@@ -52,30 +52,45 @@ class Filled:
 
 def filled_components(
     term: Site, value: s.Node, everywhere: Sequence[Site], is_scored: IsScored
-) -> Filled | None:
+) -> list[Filled]:
+    """One loop over the components, or a statement for each; empty for any other form."""
     match bare(value):
         case s.Call("log_sum_exp", (s.Name(name),)):
             shares = None
         case s.Call("log_mix", (shares, s.Name(name))):
             pass
         case _:
-            return None
+            return []
     writes = [site for site in everywhere if name in assigned(site.statement)]
     scoring = [site for site in writes if any(map(is_scored, s.calls(site.statement)))]
-    if len(scoring) != 1 or scoring[0] is not writes[-1]:
-        return None
-    site = scoring[0]
-    match site.statement, site.around[-1:]:
-        case s.Assign(s.Index(_, (index,)) as left, "=" | "+=" as operator, added) as write, (
-            s.For(counter),
-        ) if site.path[:-1] == term.path and index == s.Name(counter):
+    if not scoring or writes[-len(scoring) :] != scoring:
+        return []
+    later = everywhere[everywhere.index(scoring[0]) : everywhere.index(term)]
+    if shares and any(assigned(site.statement) & s.names(shares) for site in later):
+        return []
+    found = [_filled(site, shares, is_scored) for site in scoring]
+    filled = [one for one in found if one]
+    variates = {one.component.density.arguments[0] for one in filled}
+    if len(filled) < len(found) or len(variates) > 1:
+        return []
+    indices = [str(one.write.left).removeprefix(name) for one in filled]
+    match scoring[0].around[-1:], writes[0].statement:
+        case (s.For(counter),), _ if [site.path[:-1] for site in scoring] == [term.path]:
+            whole = indices == [f"[{counter}]"] and counter not in s.names(*variates)
+        case _, s.Declare(kind) if all(site.path == term.path for site in scoring):
+            listed = [f"[{k}]" for k in range(1, len(filled) + 1)]
+            whole = indices == listed and kind.shape == (s.Literal(str(len(filled))),)
+        case _:
+            whole = False
+    return filled if whole else []
+
+
+def _filled(site: Site, shares: s.Node | None, is_scored: IsScored) -> Filled | None:
+    match site.statement:
+        case s.Assign(s.Index(_, indices) as left, "=" | "+=" as operator, added) as write:
             added = added if operator == "=" else binary(left, "+", added)
             if shares:
-                later = everywhere[everywhere.index(site) : everywhere.index(term)]
-                if any(assigned(other.statement) & s.names(shares) for other in later):
-                    return None
-                added = binary(added, "+", call("log", s.Index(grouped(shares), (index,))))
+                added = binary(added, "+", call("log", s.Index(grouped(shares), indices)))
             found = _component(added, is_scored)
-            if found and counter not in s.names(found.density.arguments[0]):
-                return Filled(write, found)
+            return Filled(write, found) if found else None
     return None

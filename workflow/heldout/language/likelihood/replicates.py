@@ -110,25 +110,25 @@ class Replicator:
             return statements(_DRAWS[family], y=y, draw=draw, rate=scope.fresh("rate"), **values)
         return None if family.startswith(_WITHOUT_RNG) else (s.Assign(draw, "=", own),)
 
-    def _from_components(self, mixture: Filled, draw: s.Name) -> s.Body | None:
+    def _from_components(self, mixture: list[Filled], draw: s.Name) -> s.Body | None:
         """The component whose log weight plus Gumbel noise is highest has the mixture's law."""
-        real, component = s.Type("real"), mixture.component
-        best, noisy, chosen = (self.scope.fresh(x, real) for x in ("best", "noisy", "chosen"))
-        own = self._draw(component.density, chosen)
-        if not own:
-            return None
-        values = {"best": best, "noisy": noisy, "chosen": chosen, "draw": draw}
+        real = s.Type("real")
+        best, chosen = (self.scope.fresh(x, real) for x in ("best", "chosen"))
+        for filled in mixture:
+            noisy, component = self.scope.fresh("noisy", real), filled.component
+            if not (own := self._draw(component.density, chosen)):
+                return None
+            self.before[id(filled.write)] = (
+                *statements("real x = w + gumbel_rng(0, 1);", w=component.log_weight, x=noisy),
+                s.If(binary(noisy, ">", best), (s.Assign(best, "=", noisy), *own)),
+            )
         self.declared += [s.Declare(real, chosen.name), s.Declare(real, best.name, _LOWEST)]
-        self.before[id(mixture.write)] = (
-            *statements("real noisy = w + gumbel_rng(0, 1);", w=component.log_weight, **values),
-            s.If(binary(noisy, ">", best), (s.Assign(best, "=", noisy), *own)),
-        )
         return s.Assign(draw, "=", chosen), s.Assign(best, "=", _LOWEST)
 
     def _replicate(self, piece: Piece, normalisers: list[Piece]) -> s.Body | None:
         term, scope, elements = piece.term, self.scope, self.elements
         mixture = filled_components(piece.site, term.value, self.sites, self._is_scored)
-        source = mixture.write if mixture else term
+        source = mixture[0].write if mixture else term
         variate = next(map(variate_of, filter(self._is_scored, s.calls(source))), None)
         if not variate or not term.is_unscaled or len(normalisers) > 1:
             return None
