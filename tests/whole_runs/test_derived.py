@@ -1,12 +1,15 @@
 """Whole runs of programs that have no log_lik, against closed forms."""
 
 import html
+import json
+import subprocess
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from closed_forms import regression_loo, regression_predictive
+from heldout.cmdstan.compile import compile_program
 from projects import Project
 
 N = 10
@@ -72,6 +75,34 @@ def test_check_and_the_report_give_the_same_account(logged):
     assert block in logged.heldout("check", "--show-stan").stdout
     page = html.unescape((logged.results / "report.html").read_text("utf-8"))
     assert block in page and "likelihood of y, with a Jacobian added" in page
+
+
+def test_a_supplied_fit_needs_no_log_lik(logged, toolchain, tmp_path):
+    executable = compile_program(toolchain, logged.record("m")["program"])
+    (tmp_path / "given.json").write_text(json.dumps({"N": N, "x": list(x), "y": list(y)}))
+    arguments = "sample num_chains=4 data file=given.json random seed=1 output file=chain.csv"
+    subprocess.run([executable, *arguments.split()], cwd=tmp_path, check=True, capture_output=True)
+    project = run(tmp_path, LOGGED, {"x": x, "y": y}, fit="chain*.csv")
+    assert project.record("m")["fit"]["supplied"]
+    assert_matches(project, regression_loo(X, np.log(y)) - np.log(y))
+
+
+@pytest.mark.slow
+def test_censored_rows_are_scored_by_their_tails_and_have_no_error(tmp_path):
+    program = """data { int N; vector<lower=0>[N] y; array[N] int late; }
+    parameters { real<lower=0> rate; }
+    model {
+      rate ~ gamma(2, 2);
+      for (n in 1 : N) {
+        if (late[n]) target += exponential_lccdf(y[n] | rate);
+        else y[n] ~ exponential(rate);
+      }
+    }"""
+    late = ROWS % 3 == 0
+    others = stats.lomax(2 + (~late).sum() - ~late, scale=2 + y.sum() - y)
+    project = run(tmp_path, program, {"y": y, "late": late.astype(int)})
+    assert_matches(project, np.where(late, others.logsf(y), others.logpdf(y)))
+    assert "censored" in project.record("m")["absent"]["mse_cv"]
 
 
 @pytest.mark.slow
