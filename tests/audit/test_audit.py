@@ -192,3 +192,11 @@ def test_trust_hides_no_fault_that_another_response_shows(bench):
 def test_the_note_says_what_was_tested(bench, variant, compared, normalised):
     note = REAL.audit(bench, variant, TABLE).findings.notes[0]
     assert compared in note and normalised in note
+
+
+def test_a_measurement_and_a_choice_are_tested_together(bench):
+    settings = {"response": ["y", "cens"], "trust_log_lik": True}
+    assert not REAL.audit(bench, "choice", TABLE, **settings).findings.trusted
+    assert REAL.audit(bench, "censored", TABLE, **settings).findings.trusted
+    with pytest.raises(HeldoutError, match="with `response: y` it has a fault"):
+        REAL.audit(bench, "choice with the wrong shares", TABLE, **settings)

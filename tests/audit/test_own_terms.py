@@ -72,35 +72,48 @@ def test_a_constant_in_an_entry_of_several_values_is_refused_even_on_trust(bench
 
 OCCUPANCY = """
 functions {
-  real site(array[] int y, real psi, real p, int by_total) {
+  real site(array[] int y, real psi, real p, int by_total, int detected) {
     real seen = by_total ? binomial_lpmf(sum(y) | size(y), p) : bernoulli_lpmf(y | p);
-    return sum(y) > 0 ? log(psi) + seen : log_sum_exp(log(psi) + seen, log1m(psi));
+    if (detected < 0 ? sum(y) : detected) return log(psi) + seen;
+    return log_sum_exp(log(psi) + seen, log1m(psi));
   }
 }
-data { int N; int T; array[N, T] int<lower=0, upper=1> y; array[N] int visits; int by_total; }
+data { int N; int T; array[N, T] int<lower=0, upper=1> y; array[N] int visits; int by_total;
+  array[N] int detected; }
 parameters { real<lower=0, upper=1> psi; real<lower=0, upper=1> p; }
-model { for (n in 1 : N) target += site(y[n, 1 : visits[n]], psi, p, by_total); }
+model {
+  for (n in 1 : N) target += site(y[n, 1 : visits[n]], psi, p, by_total, detected[n]);
+}
 generated quantities {
   vector[N] log_lik;
-  for (n in 1 : N) log_lik[n] = site(y[n, 1 : visits[n]], psi, p, by_total);
+  for (n in 1 : N) log_lik[n] = site(y[n, 1 : visits[n]], psi, p, by_total, detected[n]);
 }
 """
 _VISITS = np.resize([4, 3, 4, 2], 12)
 _SEEN = (
     _rng.integers(0, 2, (12, 4)) * (np.arange(4) < _VISITS[:, None]) * (np.arange(12) > 3)[:, None]
 )
-SITES = {"N": 12, "T": 4, "y": _SEEN, "visits": _VISITS}
+SITES = {"N": 12, "T": 4, "y": _SEEN, "visits": _VISITS, "detected": [-1] * 12}
 
 
-def test_an_entry_of_a_few_binary_visits_is_summed_over_all_outcomes(bench):
-    findings = audit(bench, OCCUPANCY, SITES | {"by_total": 0}, as_json=True).findings
+@pytest.mark.parametrize("given", [{}, {"detected": _SEEN.max(axis=1)}], ids=["computed", "given"])
+def test_an_entry_of_a_few_binary_visits_is_summed_over_all_outcomes(bench, given):
+    data = SITES | {"by_total": 0} | given
+    findings = audit(bench, OCCUPANCY, data, as_json=True, response="y").findings
     assert findings.discrete and findings.factorises and not findings.trusted
     assert "all the entries sum to one" in findings.notes[0]
 
 
 def test_the_density_of_a_total_is_none_of_the_visits(bench):
     with pytest.raises(HeldoutError, match="over all their outcomes it sums to"):
-        audit(bench, OCCUPANCY, SITES | {"by_total": 1}, as_json=True, trust_log_lik=True)
+        audit(
+            bench,
+            OCCUPANCY,
+            SITES | {"by_total": 1},
+            as_json=True,
+            response="y",
+            trust_log_lik=True,
+        )
 
 
 INTEGRATED = """

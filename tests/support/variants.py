@@ -86,6 +86,7 @@ _FIT, _NORMAL = f"y[n] ~ normal({_MU}, sigma);", f"normal_lpdf(y[n] | {_MU}, sig
 _KEPT, _TAIL = f"normal_lccdf(0 | {_MU}, sigma)", f"normal_lccdf(y[n] | {_MU}, sigma)"
 _CENSORED, _ENTERED = f"(cens[n] ? {_TAIL} : {_NORMAL})", f"normal_lccdf(w[n] | {_MU}, sigma)"
 _AFTER = "normal_lpdf(y[n] | a + b * (n > 1 ? y[n - 1] : 0), sigma)"
+_WIDER = "normal_lpdf(y[n] | a, 2 * sigma)"
 _EVENT = "exponential_lpdf(y[n] | sigma)"
 _NO_EVENT = "log_mix(inv_logit(b), 0, exponential_lccdf(y[n] | sigma))"
 
@@ -150,6 +151,10 @@ REAL = Family(
         "cure": _both(f"(cens[n] ? {_NO_EVENT} : log1m_inv_logit(b) + {_EVENT})"),
         "cure with the wrong share": _both(
             f"(cens[n] ? {_NO_EVENT} : log1m_inv_logit(b + 1) + {_EVENT})"
+        ),
+        "choice": _both(f"(cens[n] ? log(0.2) + {_WIDER} : log(0.8) + {_NORMAL})"),
+        "choice with the wrong shares": _both(
+            f"(cens[n] ? log(0.4) + {_WIDER} : log(0.8) + {_NORMAL})"
         ),
         "prior in log_lik": (_FIT, f"{_NORMAL} + normal_lpdf(a | 0, 3) / N"),
         "placeholder": (

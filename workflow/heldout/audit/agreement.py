@@ -69,13 +69,15 @@ def points_of_terms(terms: Itemisation, points: Points) -> tuple[Points, np.ndar
 def compare(separation: Separation, terms: Itemisation, held: np.ndarray) -> Agreement:
     """Raise if they differ. `held` are the entries that some fold holds out."""
     probe, points, roles = separation.probe, separation.points, separation.reading.roles
-    changes = probe.changes(probe.response)
-    own, subtotals = (
-        probe.evaluator.audited(x, changes) for x in (roles.own_terms, roles.subtotals)
-    )
+    changes, cut = probe.changes(probe.response), points_of_terms(terms, points)
+    subtotals = probe.evaluator.audited(roles.subtotals, changes)
+    own: np.ndarray | None
+    if cut:
+        own = TermProbe(probe, cut[0]).log_lik(probe.response)
+    else:
+        own = probe.evaluator.audited(roles.own_terms, changes)
     if own is None or subtotals is None or not np.isfinite(subtotals).all():
         return Agreement.UNTESTED
-    cut = points_of_terms(terms, points)
     # Only whole sums can be compared where a term has no point, or its place is not known.
     pointwise = cut is not None and not any(subtotal.of_response for subtotal in terms.subtotals)
     if not pointwise and len(separation.scored) < len(points):

@@ -162,7 +162,8 @@ class Auditor:
         self.findings = replace(evidence.findings, notes=self.findings.notes)
         shown = "; ".join(evidence.shown)
         if evidence.untested:
-            self._take_on_trust(conditions, evidence.untested)
+            check_other_responses(conditions, evidence.not_joint)
+            self._take_on_trust(evidence.untested)
         if shown:
             which = "other " * bool(evidence.untested)
             self.findings.notes.append(f"{self.name} passed its {which}checks: {shown}.")
@@ -173,10 +174,9 @@ class Auditor:
         discrete = is_discrete(self.response, self.reading.has_density_for_integers)
         return Measure(discrete, censored[self.findings.point], {})
 
-    def _take_on_trust(self, conditions: Conditions, reasons: list[str]) -> None:
+    def _take_on_trust(self, reasons: list[str]) -> None:
         # With these two, the refusal of refits has already sent the user here.
         excused = self.reading.is_random or (self.roles.weights and self.reading.integrated_out)
-        check_other_responses(conditions)
         if not (self.plan.request.model.trust_log_lik or excused):
             raise HeldoutError(
                 f"{reasons[0]} So `{self.name}` cannot be tested. If you are sure that each entry "
@@ -192,7 +192,7 @@ class Auditor:
                     "add `units: COLUMN`."
                 )
             self.findings.point = list(range(self.entries))
-            for entry in conditions.probe.placeholders:
+            for entry in self.placeholders:
                 self.findings.point[entry] = -1
 
     def _check_replicates(self, integrated_out: list[str]) -> None:

@@ -1,16 +1,17 @@
 """Test all that can be tested of a log_lik. What cannot be tested hides no other fault."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from heldout.audit.agreement import Agreement, compare
+from heldout.audit.choices import NotJointlyNormalised
 from heldout.audit.density import Measure
 from heldout.audit.findings import Findings, scheme_of
-from heldout.audit.normalisation import check_normalised
+from heldout.audit.normalisation import Normalisation
 from heldout.audit.probe import Probe, Untestable
 from heldout.audit.reading import Reading
 from heldout.audit.separation import MAX_SETS, Mismatch, Separation
@@ -35,6 +36,7 @@ class Evidence:
     shown: list[str] = field(default_factory=list)  # clauses
     untested: list[str] = field(default_factory=list)  # sentences
     integrated_out: list[str] = field(default_factory=list)  # parameters, by the look of it
+    not_joint: bool = False  # log_lik is no density of a measurement and a choice together
 
     @contextmanager
     def if_testable(self) -> Iterator[None]:
@@ -42,6 +44,7 @@ class Evidence:
             yield
         except Untestable as reason:
             self.untested.append(str(reason))
+            self.not_joint |= isinstance(reason, NotJointlyNormalised)
 
 
 @dataclass(frozen=True)
@@ -56,19 +59,24 @@ class Conditions:
     def test(self) -> Evidence:
         if self.reading.is_random:
             return Evidence(untested=[f"`{self.plan.roles.log_lik}` depends on an `_rng` call."])
-        if not self.reading.has_summaries:
-            return self._test_once()
         try:
-            return self._test_once()
-        except HeldoutError as first:
-            # The summaries may be the likelihood itself, as sufficient statistics are.
-            self.probe.summaries_follow = True
-            try:
-                if not (evidence := self._test_once()).untested:
-                    return evidence
-            except HeldoutError:
-                pass
-            raise first from None
+            evidence = self._test_once()
+        except HeldoutError:
+            if passed := self._with_summaries_following():
+                return passed
+            raise
+        return (self._with_summaries_following() if evidence.untested else None) or evidence
+
+    def _with_summaries_following(self) -> Evidence | None:
+        """The summaries may be the likelihood itself, as sufficient statistics are."""
+        if not self.reading.has_summaries:
+            return None
+        self.probe.summaries_follow = True
+        with suppress(HeldoutError):
+            if not (evidence := self._test_once()).untested:
+                return evidence
+        self.probe.summaries_follow = False
+        return None
 
     def _test_once(self) -> Evidence:
         evidence = Evidence(Findings(weighted=self.weighted))
@@ -90,9 +98,9 @@ class Conditions:
         censored = np.asarray(self.plan.rows.censored or [False] * len(self.plan.rows))
         slack = _QUADRATURE_SLACK * bool(evidence.integrated_out)
         with evidence.if_testable():
-            evidence.measure = check_normalised(
+            evidence.measure = Normalisation(
                 separation, self.plan.terms, agreement, self.data, censored, slack
-            )
+            ).check()
             evidence.shown += filter(None, [evidence.measure.shown])
         return evidence
 

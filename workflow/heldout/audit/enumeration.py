@@ -1,6 +1,8 @@
 """Sum entries that cover a few discrete values, such as a site's visits, over all outcomes."""
 
 import itertools
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,15 @@ from heldout.core.errors import HeldoutError
 _MAX_OUTCOMES = 1024  # each costs a call of the program: ten binary visits
 
 
-def sum_over_outcomes(separation: Separation, censored: np.ndarray) -> int:
+# Data that hold one of these for each point were worked out from the response, and move with it.
+_OF_TOTAL: list[Callable[[np.ndarray], np.ndarray]] = [
+    lambda total: total,
+    lambda total: np.sign(total),
+    lambda total: 1 - np.sign(total),
+]
+
+
+def sum_over_outcomes(separation: Separation, censored: np.ndarray, data: Mapping[str, Any]) -> int:
     """How many entries were shown to sum to one; 0 if this test does not apply."""
     probe, points, point = separation.probe, separation.points, separation.ownership.point
     if separation.ownership.entangled or any(y.dtype.kind != "i" for y in probe.response.values()):
@@ -30,11 +40,22 @@ def sum_over_outcomes(separation: Separation, censored: np.ndarray) -> int:
     place = np.arange(len(varied)) - np.searchsorted(owner[varied], owner[varied])
     ends = np.cumsum([y.size for y in probe.response.values()])[:-1]
 
+    def totals(values: np.ndarray) -> np.ndarray:
+        return np.bincount(owner[owner >= 0], values[owner >= 0], len(points)).astype(int)
+
+    following = {
+        name: rule
+        for name, given in data.items()
+        for rule in _OF_TOTAL
+        if np.array_equal(given, rule(totals(observed))) and np.ptp(given)
+    }
+
     def chances(outcome: np.ndarray) -> np.ndarray:
         values = observed.copy()
         values[varied] = outcome[place]
         parts = zip(probe.response.items(), np.split(values, ends), strict=True)
         response = {name: part.reshape(y.shape) for (name, y), part in parts}
+        response |= {name: rule(totals(values)) for name, rule in following.items()}
         return np.exp(probe.log_lik(response)[0, entries])
 
     count = int(place.max()) + 1
