@@ -5,6 +5,7 @@ bridge are sampled under the training rows' bounds: the fold, and the fold with 
 The second is needed only if few of the fold's draws make the unit likely, or possible at all.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,9 +23,10 @@ from heldout.refit.bounded_runs import BoundedPosterior
 from heldout.refit.budget import Budget
 from heldout.refit.estimate import variances
 from heldout.refit.health import Health
-from heldout.refit.refinement import MIN_OVERLAP, MIN_SHARED_DRAWS
+from heldout.refit.refinement import COLD_CHECKS, MIN_OVERLAP, MIN_SHARED_DRAWS
 from heldout.refit.runs import Effort, Refitter
 
+MOVED_SHARE = 0.5  # of the wanted variance, where there are other folds too
 _STARTS = 4  # one for each chain of a whole warm-up
 _MAX_DOUBLINGS = 5
 _TOLERANCE = 0.01  # nats: above rounding and a solver's error
@@ -49,10 +51,38 @@ class FoldScores:
     replicates: dict[int, np.ndarray]  # by path, as (values, draws)
     runs: list[str]
     draws: int
+    iterations: int
     cold_checks: int
 
 
-def score_moved_fold(
+def score_moved_folds(
+    model: FittedModel, refitter: Refitter, budget: Budget, threads: int
+) -> list[FoldScores]:
+    outs = {unit.out for unit in model.scheme.units}
+    folds = [fold for fold in model.findings.moved if fold.out in outs]
+    wanted = budget.wanted_mcse**2 * (MOVED_SHARE if len(folds) < len(outs) else 1.0)
+
+    def score(index: int, own: Budget) -> FoldScores:
+        return _score_fold(model, refitter, folds[index], own, index < COLD_CHECKS)
+
+    def improve(index: int, share: float) -> FoldScores:
+        if first[index].variance <= wanted * share:
+            return first[index]
+        return score(index, Budget(np.sqrt(wanted * share), budget.iterations * share))
+
+    pool, indices = ThreadPoolExecutor(threads), range(len(folds))
+    try:
+        first = list(pool.map(score, indices, [Budget(np.inf, 0)] * len(folds)))
+        if sum(fold.variance for fold in first) <= wanted:
+            return first
+        # Sharing out variance and cost in these proportions reaches the total at least cost.
+        need = np.sqrt([fold.variance * fold.iterations for fold in first])
+        return list(pool.map(improve, indices, need / need.sum()))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _score_fold(
     model: FittedModel, refitter: Refitter, fold: MovedFold, budget: Budget, check_cold: bool
 ) -> FoldScores:
     with Scratch() as scratch:
@@ -124,6 +154,7 @@ class _FoldScorer:
             replicates={},
             runs=[each.refitter.path(request) for each in refinements for request in each.used],
             draws=sum(posterior.count for posterior in self.sampled),
+            iterations=self.spent,
             cold_checks=fold.refinement.cold_checks,
         )
 

@@ -1,6 +1,5 @@
 """Refine a model's refits, and score and predict every unit from them."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from math import isfinite, nan, sqrt
 from typing import Literal
@@ -9,18 +8,16 @@ from heldout.criteria.logspace import logmeanexp
 from heldout.design.schemes import FULL, Posterior
 from heldout.fit.estimates import FitEstimates
 from heldout.fit.fitted import FittedModel
-from heldout.refit.budget import Budget, budget_for
+from heldout.refit.budget import budget_for
 from heldout.refit.estimate import CvEstimate
 from heldout.refit.health import Health
-from heldout.refit.moved_bounds import FoldScores, MovedUnit, score_moved_fold
+from heldout.refit.moved_bounds import MOVED_SHARE, FoldScores, MovedUnit, score_moved_folds
 from heldout.refit.predictions import ValuePredictions, predict
-from heldout.refit.refinement import COLD_CHECKS, Refinement
+from heldout.refit.refinement import Refinement
 from heldout.refit.runs import Refitter
 from heldout.refit.samples import Samples
 from heldout.refit.summary import RefitSummary
 from heldout.refit.tuning import PILOT
-
-_MOVED_SHARE = 0.5  # of the wanted variance, for the folds that move a bound beside others
 
 
 @dataclass(frozen=True)
@@ -64,9 +61,9 @@ def score_by_refits(
     )
     first = sum(refitter.size(request).iterations for request in refitter.first_requests(wanted))
     budget = budget_for(cv.mcse, float(estimates.p_waic.sum()), first, refitter.sampler)
-    moved = _score_moved_folds(model, refitter, budget, threads)
+    moved = score_moved_folds(model, refitter, budget, threads)
     variance = sum(fold.variance for fold in moved)
-    left = sqrt(max(budget.wanted_mcse**2 - variance, (1 - _MOVED_SHARE) * budget.wanted_mcse**2))
+    left = sqrt(max(budget.wanted_mcse**2 - variance, (1 - MOVED_SHARE) * budget.wanted_mcse**2))
     estimate = refinement.run(
         estimates.p_waic, replace(budget, wanted_mcse=left) if moved else budget
     )
@@ -85,26 +82,6 @@ def score_by_refits(
         predictions=predict(model, samples, links, replicates),
         runs=sorted(runs),
     )
-
-
-def _score_moved_folds(
-    model: FittedModel, refitter: Refitter, budget: Budget, threads: int
-) -> list[FoldScores]:
-    outs = {unit.out for unit in model.scheme.units}
-    folds = [fold for fold in model.findings.moved if fold.out in outs]
-    if not folds:
-        return []
-    share = _MOVED_SHARE if len(folds) < len(outs) else 1.0
-    each = Budget(budget.wanted_mcse * sqrt(share / len(folds)), budget.iterations / len(folds))
-
-    def score(index: int) -> FoldScores:
-        return score_moved_fold(model, refitter, folds[index], each, index < COLD_CHECKS)
-
-    pool = ThreadPoolExecutor(threads)
-    try:
-        return list(pool.map(score, range(len(folds))))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _diagnosed(score: UnitScore, health: list[Health], draws: int) -> UnitScore:
