@@ -14,6 +14,7 @@ from workflows import (
     copy_of,
     edit,
     jobs_of,
+    jobs_run,
     logged,
     model,
     small,
@@ -39,7 +40,8 @@ def test_graphs_and_dry_runs_of_a_new_project_run_nothing(tmp_path):
         done = project.heldout("run", flag)
         assert done.returncode == 0, done.stdout
         assert all(rule in done.stdout for rule in ("stan_data", "sample", "refine", "report"))
-    assert not logged(project) and not project.results.exists()
+    assert not logged(project)
+    assert all("heldout-" in path.name for path in project.results.iterdir())  # lock and manifest
 
 
 def test_snakemakes_report_holds_the_results(finished, tmp_path):
@@ -154,17 +156,19 @@ def test_until_stops_after_the_rule_that_it_names(finished, tmp_path):
         "compile": {"a/compile_user", "a/compile_fold"},
         "sample": {"a/sample"},
         "refit": jobs_of("a") - {"a/posterior", "a/maximum_likelihood", "a/refine"},
+        "refine": {"a/refine"},
     }.items():
         project.run("--until", rule)
         so_far |= jobs
         assert logged(project) - {"first_answer"} == so_far
-    assert (
-        len(list(project.results.glob("draws/*/*near0")))
-        + len(list(project.results.glob("draws/*/*far0")))
-        == 6
-    )
+    assert len(list(project.results.glob("draws/*/*r0"))) == 6  # near0 or far0
     project.run()
     assert tables(project) == tables(finished)
+
+
+def test_until_reaches_a_new_model_beside_a_finished_one(done):
+    ran = jobs_run(done.update(models={"a": model(), "b": model(3)}), "--until", "sample")
+    assert "b/sample" in ran and "b/audit" not in ran
 
 
 def test_one_posterior_can_be_asked_for_after_an_edit(finished, done):
@@ -188,4 +192,5 @@ def test_a_fault_in_the_users_own_rule_is_not_silent(tmp_path, fault):
         f'rule own:\n    input: {fault}\n    output: "own"\n    shell: "true"\n'
         "import heldout\ninclude: heldout.RULES\n"
     )
-    assert "rule own" in project.refusal()
+    done = project.heldout("run")
+    assert done.returncode == 1 and "rule own" in done.stdout
