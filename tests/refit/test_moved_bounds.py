@@ -12,29 +12,11 @@ from heldout.fit.estimates import estimate_from_fit
 from heldout.refit.scoring import score_by_refits
 from heldout.refit.tuning import refitter_for, tune
 from projects import PROGRAMS
+from refits import assert_exact, audited, scored
 from shifted_times import EVERYONE, SUBJECTS, TIMES, exact_scores
 
 BY_SUBJECT = PROGRAMS / "shifted_old.stan"
 BLOCKS = [1, 2, 3, 1, 2, 3, 1, 2, 3, 1]
-
-
-def audited(bench, program, columns, **keys):
-    sampled = bench.sample(bench.prepare(program, columns, **keys))
-    draws = complete(sampled.plan, sampled.data, sampled.draws, sampled.executable)
-    return bench.audit(replace(sampled, draws=draws))
-
-
-def scored(bench, model):
-    store = bench.folder / "refits"
-    store.mkdir()
-    refitter = refitter_for(model, tune(model, bench.executable, store), bench.executable, store)
-    return score_by_refits(model, estimate_from_fit(model), refitter, threads=1)
-
-
-def assert_exact(scores, exact):
-    elpd, mcse = np.array([(unit.elpd_exact, unit.mcse_exact) for unit in scores.units]).T
-    assert (np.abs(elpd - exact) < 4 * mcse + 0.005).all(), (elpd - exact, mcse)
-    assert abs(elpd.sum() - np.sum(exact)) < 4 * scores.mcse < 0.6
 
 
 @pytest.mark.parametrize(
@@ -149,3 +131,29 @@ def test_a_bound_that_leaves_rows_impossible_is_refused(bench):
     text = program("", "real<lower=0, upper=max(t)> shift;", "t - shift ~ lognormal(mu, 0.5);")
     with pytest.raises(HeldoutError, match="impossible even within that bound"):
         audited(bench, text, {"t": TIMES})
+
+
+@pytest.mark.slow
+def test_a_diffusion_model_scores_each_time_with_its_choice(bench):
+    text = """
+    data { int N; vector[N] t; array[N] int upper_end; }
+    parameters { real<lower=0, upper=min(t)> shift; }
+    model {
+      for (n in 1 : N) t[n] ~ wiener(1.5, shift, 0.5, upper_end[n] ? 0.8 : -0.8);
+    }"""
+    columns = {"t": TIMES, "upper_end": np.array([1, 1, 1, 0, 1, 0, 1, 1, 0, 1])}
+    with pytest.raises(HeldoutError, match=r"set `response: \[t, upper_end\]`"):
+        audited(bench, text, columns)
+
+    def log_evidence(rows):
+        """By Feller's series for the first passage of a Wiener process."""
+        t, drift = TIMES[rows, None], np.where(columns["upper_end"], -0.8, 0.8)[rows, None]
+        k = np.arange(1, 400)[:, None, None]
+        shifts = (np.arange(500) + 0.5) / 500 * t.min()
+        series = k * np.exp(-((k * np.pi / 1.5) ** 2) * (t - shifts) / 2) * np.sin(k * np.pi / 2)
+        scale = np.pi / 1.5**2 * np.exp(-drift * 0.75 - drift**2 * (t - shifts) / 2)
+        return np.log((scale * series.sum(axis=0)).prod(axis=0).mean() * t.min())
+
+    rows = np.arange(len(TIMES))
+    exact = [log_evidence(rows) - log_evidence(np.delete(rows, i)) for i in rows]
+    assert_exact(scored(bench, audited(bench, text, columns, response=["t", "upper_end"])), exact)

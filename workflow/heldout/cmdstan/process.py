@@ -19,8 +19,10 @@ def cut_short() -> RunError:
     return RunError(f"CmdStan's output is cut short. Check the free space in {scratch_root()}.")
 
 
-def call(executable: str, arguments: list[str], scratch: str) -> tuple[int, bytes]:
-    """Its exit code, and the end of what it printed, with its last complaints."""
+def call(
+    executable: str, arguments: list[str], scratch: str, whole: bool = False
+) -> tuple[int, bytes]:
+    """Its exit code, and what it printed: the `whole`, or the end with its last complaints."""
     reader, writer = os.pipe()
     try:
         pid = os.posix_spawn(
@@ -33,7 +35,7 @@ def call(executable: str, arguments: list[str], scratch: str) -> tuple[int, byte
     finally:
         os.close(writer)
     try:
-        console = _read_console(reader)
+        console = _read_console(reader, whole)
         code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     except BaseException:
         os.kill(pid, _signal.SIGKILL)
@@ -45,9 +47,11 @@ def call(executable: str, arguments: list[str], scratch: str) -> tuple[int, byte
     return code, console
 
 
-def _read_console(reader: int) -> bytes:
+def _read_console(reader: int, whole: bool) -> bytes:
     complaints = previous = last = b""
     with open(reader, "rb") as stream:
+        if whole:
+            return stream.read()
         while block := stream.read(_CONSOLE_BYTES):
             if b"Exception" in previous:
                 complaints = previous + b"\n"

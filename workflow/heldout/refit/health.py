@@ -51,7 +51,7 @@ def diagnose(runs: Mapping[Request, Run]) -> dict[Request, Health]:
         for request, r, ess in zip(requests, rhat(series), ess_bulk(series), strict=True):
             run = runs[request]
             max_rhat, min_ess, max_divergent = _LIMITS[request.effort]
-            divergences = int(run.column("divergent__").sum())
+            divergences = int((run.column("divergent__") > 0).sum())
             log_lik = run.log_lik(run.watched)
             usable = (np.abs(log_lik) < LARGEST_LOG_LIK) | (log_lik == -np.inf)
             moves = np.ptp(run.column("lp__"), axis=1).min() > 0

@@ -14,7 +14,7 @@ from heldout.cmdstan.process import RunError, call, cut_short
 from heldout.core.notices import ERROR_MARK, LOG_HEADING, tell
 from heldout.core.scratch import Scratch, exit_on_termination
 from heldout.core.sealed import Damaged, read_sealed, write_sealed
-from heldout.store.runs import SAMPLER_COLUMNS, pack_run, pack_values
+from heldout.store.runs import AT_CONSTRAINT, SAMPLER_COLUMNS, pack_run, pack_values
 
 METRIC_FILE = "metric.json"
 _FIRST_POSITION = 7  # in an output or a diagnostic file, after all the sampler's columns
@@ -22,6 +22,10 @@ _KEPT = tuple(SAMPLER_COLUMNS.values())
 # Stan's words when the posterior, not the machine, is at fault.
 _NO_START = b"Initialization failed"
 _SAMPLER_GAVE_UP = (_NO_START, b"Posterior is improper", b"small step size")
+# The words of Stan, and of the fold program, when a transformed parameter breaks its constraint.
+_BROKEN_CONSTRAINT = (b"_namespace::log_prob: ", b" is out of bounds")
+_DRAW_BEGINS = b"%]  (Sampling)"  # the end of the line of progress before each draw
+_DIVERGENT = 8 * list(SAMPLER_COLUMNS).index("divergent__")  # where its bytes are in a draw
 
 
 class RunOrder:
@@ -57,10 +61,12 @@ class Runner:
         metric: str,
         starts: list[str],
         gradients: int,
+        constrained: bool,
     ) -> None:
         self.model, self.executable, self.store = model, executable, store
         self.data, self.metric, self.starts = data, metric, starts
         self.gradients = gradients  # how many to keep of each draw
+        self.constrained = constrained  # a transformed parameter may reject a step
 
     def save(self, path: str) -> None:
         write_sealed(path, marshal.dumps(vars(self)))
@@ -73,10 +79,11 @@ class Runner:
         with Scratch() as scratch:
             chains = [f"chain{chain}.csv" for chain in range(order.chains)]
             arguments = [*order.arguments, *self._write_inputs(order, scratch)]
-            arguments += ["output", "file=" + ",".join(chains), "refresh=0", "sig_figs=12"]
+            arguments += ["output", "file=" + ",".join(chains), "sig_figs=12"]
+            arguments.append(f"refresh={int(self.constrained)}")
             if self.gradients:
                 arguments.append("diagnostic_file=" + ",".join(f"{file}.csv" for file in chains))
-            code, console = call(self.executable, arguments, scratch)
+            code, console = call(self.executable, arguments, scratch, self.constrained)
             if code >= 0 and any(phrase in console for phrase in _SAMPLER_GAVE_UP):
                 draws = []
             elif code:
@@ -84,6 +91,8 @@ class Runner:
                 raise RunError(f"CmdStan stopped with status {code}:\n{words}")
             else:
                 draws = [row for file in chains for row in self._read(f"{scratch}/{file}", order)]
+        if self.constrained:
+            _mark_constraints(draws, console)
         started = 0 if _NO_START in console else order.chains
         outputs = order.parameters + order.outputs
         write_sealed(result, pack_run(started, outputs, self.gradients, draws))
@@ -103,6 +112,16 @@ class Runner:
             positions = range(_FIRST_POSITION, _FIRST_POSITION + self.gradients)
             parts.append(_rows(f"{chain}.csv", order.draws, positions, self.gradients))
         return list(map(b"".join, zip(*parts, strict=True)))
+
+
+def _mark_constraints(draws: list[bytes], console: bytes) -> None:
+    """Stan calls a step past a constraint divergent, though NUTS stays exact when it turns back."""
+    messages = [part.partition(b"Iteration:")[0] for part in console.split(_DRAW_BEGINS)[1:]]
+    start, stop = _DIVERGENT, _DIVERGENT + 8
+    for index, message in enumerate(messages if len(messages) == len(draws) else ()):
+        draw = draws[index]
+        if any(draw[start:stop]) and any(words in message for words in _BROKEN_CONSTRAINT):
+            draws[index] = draw[:start] + pack_values([AT_CONSTRAINT]) + draw[stop:]
 
 
 def _rows(path: str, draws: int, leading: tuple[int, ...] | range, trailing: int) -> list[bytes]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # The sampler's columns that are kept, with their places in CmdStan's output.
 SAMPLER_COLUMNS = {"lp__": 0, "stepsize__": 2, "n_leapfrog__": 4, "divergent__": 5}
+AT_CONSTRAINT = -1.0  # in place of a divergence, where a step only broke a declared constraint
 _HEADER = 4
 
 

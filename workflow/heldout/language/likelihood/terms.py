@@ -85,7 +85,7 @@ class Classifier:
         sources, term = self.sources, piece.term
         if scored := piece.reads(Use.SCORED):
             beside = self._listed_with_response(piece)
-            piece.about = frozenset(beside or (read.name for read in scored))
+            piece.about = frozenset(beside or (read.name for read in scored)) | self._choices(piece)
             return Role.PREDICTS_OTHER if beside else Role.LIKELIHOOD
         given = list(variates(tuple(sources.scope.functions), term.value))
         carried = set().union(*map(sources.carried, given))
@@ -99,6 +99,17 @@ class Classifier:
             piece.about = frozenset(read.name for read in piece.direct)
             return Role.LIKELIHOOD
         return Role.PRIOR if given and all(map(sources.has_parameters, given)) else None
+
+    def _choices(self, piece: Piece) -> set[str]:
+        """Integer responses that a density may cover as well, as a diffusion model's does."""
+        own = {node.name for node in self.sources.scope.functions if isinstance(node, s.Function)}
+        called = {s.normalised_name(call.function) for call in s.calls(piece.term.value)}
+        if called.isdisjoint({*own, "wiener_lpdf"}):
+            return set()
+        kinds = self.sources.data
+        return {
+            x.name for x in piece.direct if x.name in kinds and kinds[x.name].type.base == "int"
+        }
 
     def _listed_with_response(self, piece: Piece) -> set[str]:
         """Other data in one vector with the response, as `z` is in `[y[n], z[n]]' ~ ...`."""
