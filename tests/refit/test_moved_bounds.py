@@ -1,16 +1,11 @@
 """Where the response bounds a parameter, every unit's score is the one that quadrature gives."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from heldout.audit.auditor import complete
 from heldout.core.errors import HeldoutError
 from heldout.fit.estimates import estimate_from_fit
-from heldout.refit.scoring import score_by_refits
-from heldout.refit.tuning import refitter_for, tune
 from projects import PROGRAMS
 from refits import assert_exact, audited, scored
 from shifted_times import EVERYONE, SUBJECTS, TIMES, exact_scores

@@ -27,5 +27,3 @@ def assert_exact(scores, exact):
     elpd, mcse = np.array([(unit.elpd_exact, unit.mcse_exact) for unit in scores.units]).T
     assert (np.abs(elpd - exact) < 4 * mcse + 0.005).all(), (elpd - exact, mcse)
     assert abs(elpd.sum() - np.sum(exact)) < 4 * scores.mcse < 0.6
-
-

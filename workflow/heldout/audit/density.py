@@ -233,6 +233,30 @@ class DensityCheck:
                     f"sigma)`) in `{self.name}`."
                 )
 
+    def _lacks_choice(self, values: Slice, mass: float) -> HeldoutError | None:
+        """Over the time alone, a diffusion or race integrates to the chance of the choice made."""
+        is_diffusion = self.reading.is_diffusion
+        shape = self.probe.response[values.name].shape
+        choices = [
+            name
+            for name, value in self.data.items()
+            if np.shape(value) == shape and np.asarray(value).dtype.kind == "i"
+        ]
+        if choices and (is_diffusion or self.reading.roles.bounded):
+            choice = min(choices, key=lambda name: len(np.unique(self.data[name])))
+            return HeldoutError(
+                f"`{self.name}` is not a normalised density of `{values.name}`: it integrates to "
+                f"{mass:.4g}, not 1. If it is the joint density of a time and the choice "
+                f"`{choice}`, as in a diffusion or race model, set `response: [{values.name}, "
+                f"{choice}]`. Otherwise it misses a constant or a truncation."
+            )
+        if is_diffusion:
+            return Untestable(
+                "`wiener` is the density of a time and a choice together, and the data hold no "
+                "choice to sum over."
+            )
+        return None
+
     def _not_normalised(self, values: Slice, wrong: np.ndarray, integral: Integral) -> HeldoutError:
         shown = wrong & (np.abs(integral.mass - 1) > TOLERANCE + 5 * integral.error + self.slack)
         failed = np.isnan(integral.log_density[:, 2:-2]).any(axis=1) & (integral.mass < 1)
@@ -244,6 +268,8 @@ class DensityCheck:
                 f"`{self.name}` could not be integrated over the response at points {listed}."
             )
         mass = integral.mass[shown & ~failed][0]
+        if mass < 1 and (refusal := self._lacks_choice(values, mass)):
+            return refusal
         return HeldoutError(
             f"`{self.name}` is not a normalised density of `{values.name}` at points {listed}: it "
             f"integrates to {'more than 1000' if mass > 1e3 else f'{mass:.4g}'}, not 1. It may "

@@ -163,6 +163,10 @@ class Reading:
         return any(name.startswith(_SOLVERS) for name in self._calls(*self.statements))
 
     @property
+    def is_diffusion(self) -> bool:
+        return "wiener_lpdf" in map(s.normalised_name, self._calls(*self.statements))
+
+    @property
     def is_mixture(self) -> bool:
         return bool({"log_mix", "log_sum_exp"} & self._calls(*self.statements))
 
