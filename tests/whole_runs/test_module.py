@@ -14,7 +14,7 @@ def importing(folder, snakefile=SNAKEFILE):
     """The guide's Snakefile, on the small project."""
     project = small(folder)
     (folder / "data.csv").rename(folder / "raw.csv")
-    own = project.config | {"data": "clean.csv", "results": "results/cv"}
+    own = project.config | {"data": "tidy.csv", "results": "results/cv"}
     (folder / "config.yaml").write_text(f"{{heldout: {own}, other_key: 1}}")
     (folder / "Snakefile").write_text(snakefile)
     project.results = folder / "results" / "cv"
@@ -29,6 +29,8 @@ def test_the_guides_module_runs_once_and_follows_its_table(finished, tmp_path):
     ran = {job.partition("/")[2].removeprefix("models/") for job in logged(project)}
     assert ran == jobs_of("a") | RESULTS | {"toolchain"}
     assert "Nothing to be done" in snakemake(project, "--cores", "2").stdout
+
+    assert "uses all" in project.heldout("clean").stdout
 
     raw = tmp_path / "raw.csv"
     raw.write_text(raw.read_text().replace("4.9", "1.9"))

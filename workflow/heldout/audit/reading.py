@@ -15,6 +15,7 @@ from heldout.language.flow import (
     terms,
     with_functions,
 )
+from heldout.language.fold_program import outputs
 from heldout.language.freezing import freeze_summaries
 from heldout.language.roles import Roles
 
@@ -163,6 +164,10 @@ class Reading:
         return any(name.startswith(_SOLVERS) for name in self._calls(*self.statements))
 
     @property
+    def is_diffusion(self) -> bool:
+        return "wiener_lpdf" in map(s.normalised_name, self._calls(*self.statements))
+
+    @property
     def is_mixture(self) -> bool:
         return bool({"log_mix", "log_sum_exp"} & self._calls(*self.statements))
 
@@ -190,6 +195,14 @@ class Reading:
         ]
         used = self._calls(*self.statements, *self.likelihood, *guards)
         return bool({"reject", "negative_infinity"} & used)
+
+    @property
+    def may_skip_values(self) -> bool:
+        """Whether a derived entry may get no term, as under `if (y[n] != -1)` for a missing one."""
+        return self.roles.other_terms in outputs(self.original) and any(
+            self.roles.log_lik in assigned(node) and self.in_log_lik.of(*control) & self.response
+            for node, control in simple_statements(self.statements)
+        )
 
     @property
     def is_ordinal(self) -> bool:
