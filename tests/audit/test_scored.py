@@ -239,6 +239,23 @@ def test_a_code_for_missing_values_is_left_out(bench):
         assert model.findings.point == [0, -1, 2, 3, 4, 5, -1, 7]
 
 
+def test_items_whose_categories_are_counted_from_the_response(bench):
+    text = """data { int N; array[N] int item; array[N] int grade; }
+    transformed data {
+      array[2] int top = {0, 0};
+      for (n in 1 : N) if (grade[n] > top[item[n]]) top[item[n]] = grade[n];
+    }
+    parameters { vector[sum(top)] z; }
+    model {
+      z ~ std_normal();
+      for (n in 1 : N)
+        target += log_softmax(segment(z, item[n] == 1 ? 1 : top[1] + 1, top[item[n]]))[grade[n]];
+    }"""
+    columns = {"item": [1] * 6 + [2] * 8, "grade": [1, 2] * 3 + [1, 2, 3, 4] * 2}
+    model = bench.audit(bench.sample(bench.prepare(text, columns, response="grade")))
+    assert "entries sum to one" in " ".join(model.findings.notes) and not model.findings.trusted
+
+
 def test_a_term_that_went_astray_is_found_by_the_sum(bench):
     """The normaliser is free of the response, so no change of the response shows its loss."""
     prepared = bench.prepare(ENTRY, TABLE, likelihood_lines=[11])

@@ -29,6 +29,10 @@ class Measure:
     shown: str = ""  # what was tested, as a clause
 
 
+class _Spoiled(Untestable):
+    """Stan threw where some entries still had mass."""
+
+
 class DensityCheck:
     def __init__(
         self,
@@ -78,15 +82,20 @@ class DensityCheck:
                 raise Untestable(
                     f"each entry of `{self.name}` covers too many values to integrate."
                 )
-        batches = [small] if len(small) else []
-        # Past the edge of its own support, one value spoils every entry.
-        if (ownership.entangled or self.reading.roles.bounded) and len(small):
-            batches = [
-                small[[i]]
-                for i in np.unique(np.linspace(0, len(small) - 1, _ENTANGLED_SAMPLE).astype(int))
-            ]
-        for entries in batches:
-            self._check(entries, sizes)
+        if not len(small):
+            return self.measure("")
+        # Past the edge of its own support, one value spoils every entry, so some are tried alone.
+        places = np.unique(np.linspace(0, len(small) - 1, _ENTANGLED_SAMPLE).astype(int))
+        alone = [small[[i]] for i in places]
+        batches = alone if ownership.entangled or self.reading.roles.bounded else [small]
+        try:
+            for entries in batches:
+                self._check(entries, sizes)
+        except _Spoiled:
+            if batches is alone:
+                raise
+            for entries in (batches := alone):
+                self._check(entries, sizes)
         count = sum(int((~self.probabilities[entries]).sum()) for entries in batches)
         return self.measure(self.were_summed(count) if count else "")
 
@@ -264,7 +273,7 @@ class DensityCheck:
         if self.separation.ownership.blind[values.entries[wrong]].all():
             return self.separation.not_padding(values.entries[wrong])
         if not (shown & ~failed).any():
-            return Untestable(
+            return (_Spoiled if failed[wrong].all() else Untestable)(
                 f"`{self.name}` could not be integrated over the response at points {listed}."
             )
         mass = integral.mass[shown & ~failed][0]

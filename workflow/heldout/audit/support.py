@@ -9,6 +9,7 @@ from heldout.language.roles import Roles
 
 _HALVINGS = 45  # of the distance to an edge, which leaves only rounding
 _UNDERFLOW = -30.0  # a log density that drops to -inf from below this has only underflowed
+_CANCELLED = -10.0  # a probability below this at all draws may round to 0 at some, as 1 - p does
 
 
 def check_support(values: Slice, low: np.ndarray, high: np.ndarray) -> None:
@@ -42,6 +43,8 @@ def _is_edge(values: Slice, moved: np.ndarray, log_lik: np.ndarray, column: int)
     here = log_lik[:, column]
     if np.isnan(here).any() or values.separation.reading.can_rule_out:
         return bool(np.nanmax(here) > -1e6)
+    if values.y.dtype.kind == "i":  # there is nothing between two values to look at
+        return bool(here.max() > _CANCELLED)
     draw = np.flatnonzero(~np.isfinite(here))[0]
     inside, outside, last = (
         values.y.astype(float),
@@ -49,7 +52,7 @@ def _is_edge(values: Slice, moved: np.ndarray, log_lik: np.ndarray, column: int)
         values.separation.log_lik[draw, values.entries[column]],
     )
     for _ in range(12):
-        middle = ((inside + outside) / 2).astype(values.y.dtype)
+        middle = (inside + outside) / 2
         value = values.log_lik(middle)[draw, column]
         inside, outside, last = (
             (middle, outside, value) if np.isfinite(value) else (inside, middle, last)

@@ -2,7 +2,7 @@
 
 The audit can then change a response without moving the priors and centring built on it, and
 change the copy alone to measure what those leak. A summary is a call such as `sd(y)` on data
-alone, or any real number that transformed data computes from the response.
+alone, or what transformed data computes from the response as a real number or to size parameters.
 """
 
 from collections.abc import Collection, Mapping
@@ -24,10 +24,12 @@ class _Freezer:
         self.all_data = {*self.declared, *self.local}
         from_response = Dependencies(program.transformed_data).on(roles.response)
         self.derived = from_response & {*self.local, *roles.response}
-        self.scalars = {
+        sizes = (size for x in s.declarations(program.parameters).values() for size in x.type.shape)
+        sizing = set().union(*map(values_read, sizes)) - set(roles.response)
+        self.whole = {  # variables that are summaries as they stand
             name
             for name in self.derived & set(self.declared)
-            if self.declared[name].type.unconstrained() == s.Type("real")
+            if name in sizing or self.declared[name].type.unconstrained() == s.Type("real")
         }
         self.counters = {node.variable for node in s.walk(program) if isinstance(node, s.For)}
 
@@ -59,7 +61,8 @@ class _Freezer:
         for node in body:
             written = set().union(*map(assigned, s.walk(node))) & self.derived
             if written and self.is_steered(node):
-                found += [self.live_copy(node, written), self.frozen(node, self.derived)]
+                found += [self.live_copy(node, written)] if written - self.whole else []
+                found.append(self.frozen(node, self.derived))
             elif isinstance(node, s.Block | s.For | s.While | s.If):
                 bodies: dict[str, Any] = {
                     k: self.twins(v) for k, v in vars(node).items() if isinstance(v, tuple)
@@ -67,7 +70,7 @@ class _Freezer:
                 found.append(replace(node, **bodies))
             else:
                 # The live one goes first: in `z = z - mean(z)` it must read the twin as it was.
-                if not written or written - self.scalars:
+                if not written or written - self.whole:
                     found.append(self.live(node, self.all_data))
                 if written:
                     found.append(self.frozen(node, self.derived))
@@ -79,9 +82,12 @@ class _Freezer:
         return head is not None and bool(values_read(head) & self.derived)
 
     def live_copy(self, node: s.Node, written: set[str]) -> s.Node:
-        """Scalars have a frozen twin only, so the copy works on locals in their place."""
-        local = {name: f"{self.roles.prefix}live_{name}" for name in written & self.scalars}
-        copies = (s.Declare(s.Type("real"), local[name], s.Name(name)) for name in sorted(local))
+        """Summaries have a frozen twin only, so the copy works on locals in their place."""
+        local = {name: f"{self.roles.prefix}live_{name}" for name in written & self.whole}
+        copies = (
+            s.Declare(self.declared[name].type.unconstrained(), local[name], s.Name(name))
+            for name in sorted(local)
+        )
         return s.Block((*copies, _renamed(self.live(node, self.all_data - written), local)))
 
 
@@ -102,10 +108,10 @@ def freeze_summaries(program: s.Program, roles: Roles) -> s.Program:
     in_data = any(
         freezer.is_summary(node, freezer.all_data) for node in s.walk(*program.transformed_data)
     )
-    if changed == later and not in_data and not freezer.scalars:
+    if changed == later and not in_data and not freezer.whole:
         return program
     assert isinstance(changed, s.Program)
     changed = replace(changed, transformed_data=freezer.twins(program.transformed_data))
-    changed = s.map_children(changed, lambda node: freezer.frozen(node, freezer.scalars))
+    changed = s.map_children(changed, lambda node: freezer.frozen(node, freezer.whole))
     copies = tuple(freezer.frozen(freezer.declared[name], [name]) for name in roles.response)
     return replace(changed, functions=program.functions, data=program.data + copies)
