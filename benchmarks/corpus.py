@@ -43,14 +43,17 @@ class Outcome:
     message: str = ""
 
 
-def copy_with_keys(source: Path, target: Path, keys: dict[str, Any]) -> None:
+def copy_with_keys(
+    source: Path, target: Path, keys: dict[str, Any], shared: dict[str, Any]
+) -> None:
     target.mkdir(parents=True, exist_ok=True)
     for file in filter(Path.is_file, source.rglob("*")):
         copy = target / file.relative_to(source)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)  # without its mode, as a collection may be read-only
     config = yaml.safe_load((target / "config.yaml").read_text("utf-8"))
-    config |= {key: value for key, value in keys.items() if key in TOP_LEVEL_KEYS}
+    for key in TOP_LEVEL_KEYS:
+        config[key] = config.get(key, {}) | shared.get(key, {}) | keys.get(key, {})
     for model in config["models"].values():
         model |= {key: value for key, value in keys.items() if key not in TOP_LEVEL_KEYS}
     (target / "config.yaml").write_text(yaml.safe_dump(config), "utf-8")
@@ -124,6 +127,8 @@ def try_project(folder: Path, options: argparse.Namespace) -> Outcome:
         return Outcome(folder.name, failure(code, printed), message=ending(printed))
     if not options.run:
         return Outcome(folder.name, "accepted")
+    # The limit is for the run, whether or not the cache has the executables.
+    heldout(folder, RUN_SECONDS, "run", "--cores", str(options.cores), "--until", "compile")
     start = time.monotonic()
     run, message = run_to_end(folder, options.seconds, options.cores)
     return Outcome(folder.name, "accepted", run, round(time.monotonic() - start, 1), message)
@@ -133,6 +138,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--keys", type=Path, help="a YAML file of keys to add, by project")
+    parser.add_argument("--set", type=yaml.safe_load, default={}, help="`cv` and `sampler` for all")
     parser.add_argument("--run", action="store_true", help="run each accepted project to the end")
     parser.add_argument("--seconds", type=float, default=RUN_SECONDS, help="the limit of a run")
     parser.add_argument("--cores", type=int, default=os.cpu_count())
@@ -150,7 +156,7 @@ def main() -> int:
             continue
         with tempfile.TemporaryDirectory() as scratch:
             folder = (options.keep or Path(scratch)) / name
-            copy_with_keys(config.parent, folder, keys.get(name, {}))
+            copy_with_keys(config.parent, folder, keys.get(name, {}), options.set)
             outcomes.append(outcome := try_project(folder, options))
         print(f"{name}: {outcome.run or outcome.check}. {outcome.message}", flush=True)
         if options.log:
