@@ -90,6 +90,18 @@ def test_an_expression_may_give_the_bound(bench):
 
 
 @pytest.mark.slow
+def test_a_unit_of_several_rows_is_scored_jointly(bench):
+    text = program(
+        "",
+        "real<lower=0, upper=min(t)> shift;",
+        "shift ~ uniform(0, min(t)); t - shift ~ lognormal(mu, 0.5);",
+    )
+    columns, by_block = {"t": TIMES, "block": BLOCKS}, {"scheme": "group", "by": "block"}
+    exact = exact_scores(bench.prepare(text, columns, cv=by_block).scheme)
+    assert_exact(scored(bench, audited(bench, text, columns, units="block")), exact)
+
+
+@pytest.mark.slow
 def test_both_ends_may_be_bounds(bench):
     """With flat priors on the ends, the evidence of n rows is range^(2 - n) / (n-1)(n-2)."""
     text = """

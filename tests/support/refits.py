@@ -12,8 +12,10 @@ from heldout.refit.tuning import refitter_for, tune
 
 def audited(bench, program, columns, **keys):
     sampled = bench.sample(bench.prepare(program, columns, **keys))
-    draws = complete(sampled.plan, sampled.data, sampled.draws, sampled.executable)
-    return bench.audit(replace(sampled, draws=draws))
+    if sampled.plan.roles.predictive:
+        draws = complete(sampled.plan, sampled.data, sampled.draws, sampled.executable)
+        sampled = replace(sampled, draws=draws)
+    return bench.audit(sampled)
 
 
 def scored(bench, model):
