@@ -104,7 +104,7 @@ def test_statements_keep_their_lines_and_includes_are_updated(toolchain, tmp_pat
     statements = program.data + program.parameters + program.model
     assert [node.origin.line for node in statements] == [3, 4, 5, 9, 12, 13, 15]
     assert str(s.declarations(program.data)["y"]) == "array[N] real y;"
-    assert source.includes == [str(tmp_path / "data.stan")]
+    assert str(tmp_path / "data.stan") in source.files
 
 
 def test_another_fault_is_reported_at_the_users_line(toolchain, tmp_path):

@@ -84,6 +84,8 @@ def moving_support(parameters: list[str], roles: Roles, where: str = "") -> Held
         f"`upper=fmin(0.2, min({y}))` or `lower=max({y})`, and with no other use of `{y}`. Each "
         "fold then takes it from its training rows."
     )
+    if not where:  # the text shows a bound, which the likelihood may not need
+        advice += " If the bound only keeps the parameter in a sensible range, use fixed numbers."
     return HeldoutError(
         f"the response bounds `{listing(parameters)}`{where}, so a held-out value would still "
         f"rule out parameter values in a refit, and the elpd would come out too high. {advice}"
