@@ -128,6 +128,13 @@ FORMS = {
         functions="real $laplace_lpdf(vector y, vector m, real b) "
         "{ return -sum(abs(y - m)) / b - num_elements(y) * log(2 * b); }",
     ),
+    "wrapped": of(
+        POISSON,
+        "for (n in 1 : N) $[n] ~ $counted(a, X[n] * beta);",
+        COUNT,
+        functions="real $counted_lpmf(int y, real a, real b) "
+        "{ real rate = exp(a + b); return poisson_lpmf(y | rate); }",
+    ),
     "truncated": of(ABOVE_ZERO, "$ ~ normal(a + X * beta, sigma) T[0, ];", POSITIVE),
     "truncated_by_hand": of(
         ABOVE_ZERO,

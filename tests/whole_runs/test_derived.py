@@ -106,6 +106,25 @@ def test_censored_rows_are_scored_by_their_tails_and_have_no_error(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_row_that_is_known_only_within_an_interval(tmp_path):
+    program = """data { int N; vector<lower=0>[N] y; vector[N] top; array[N] int vague; }
+    parameters { real<lower=0> rate; }
+    model {
+      rate ~ gamma(2, 2);
+      for (n in 1 : N) {
+        if (vague[n]) {
+          target += log_diff_exp(exponential_lcdf(top[n] | rate), exponential_lcdf(y[n] | rate));
+        } else y[n] ~ exponential(rate);
+      }
+    }"""
+    columns = {"y": y, "top": y + 3, "vague": (ROWS == 0).astype(int)}
+    first = run(tmp_path, program, columns, response="y").pointwise("m").iloc[0]
+    others = stats.lomax(2 + N - 1, scale=2 + y[1:].sum())
+    truth = np.log(others.cdf(y[0] + 3) - others.cdf(y[0]))
+    assert first["elpd_exact"] == pytest.approx(truth, abs=4.5 * first["mcse_exact"] + 2e-4)
+
+
+@pytest.mark.slow
 def test_one_multivariate_normal_is_scored_by_its_conditionals(tmp_path):
     program = """data { int N; array[N] real x; vector[N] y; }
     transformed data { matrix[N, N] K = add_diag(gp_exp_quad_cov(x, 1.0, 1.0), 0.5); }

@@ -219,6 +219,8 @@ class DensityCheck:
             off = np.abs(integral.mass - 1) > TOLERANCE
             apart = (integral.mass > 1) | (not off.all())
             reaches_one = (top <= 1 + 1e-9) & off & apart & self.reading.has_tail_at_response
+        if self.reading.has_interval_at_response:  # P(y < Y < limit) falls short of one too
+            reaches_one |= (top <= 1) & ~_is_one(integral)
         censored = monotone & reaches_one & (chance.min(axis=1) < 0.05)
         # Were every entry like this, it would be a kernel that lacks its constant.
         return censored & (self.reading.log_lik_has_cdf or not censored.all())

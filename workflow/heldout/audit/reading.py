@@ -186,6 +186,16 @@ class Reading:
         )
 
     @property
+    def has_interval_at_response(self) -> bool:
+        """Whether log_lik takes the probability between the response and another limit."""
+        for call in s.calls(*self.statements):
+            tails = [x for x in call.arguments if isinstance(x, s.Call) and self.has_cdf(x)]
+            ends = [root(tail.arguments[0]) in self.response for tail in tails]
+            if call.function == "log_diff_exp" and sorted(ends) == [False, True]:
+                return True
+        return False
+
+    @property
     def can_rule_out(self) -> bool:
         """Whether the likelihood has code that can declare a response impossible."""
         guards = [

@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import eq
 
 from heldout.language import syntax as s
+from heldout.language.flow import is_density
 from heldout.language.likelihood.accumulators import without_accumulators
 from heldout.language.likelihood.algebra import bare, binary, call, loop
 from heldout.language.likelihood.conditionals import conditionals, has_conditionals
@@ -43,8 +44,11 @@ class Splitter:
                 id(node): new
                 for site in sites(body)
                 if isinstance(node := site.statement, Increment)
-                and spans_rows(site, facts[id(node)])
-                and (new := self._opened(node, facts[id(node)]))
+                and (
+                    new := self._opened(node, facts[id(node)])
+                    if spans_rows(site, facts[id(node)])
+                    else self._unwrapped(node, facts[id(node)])
+                )
             }
             if not opened:
                 break
@@ -84,6 +88,17 @@ class Splitter:
         return self.flattener.opened(
             term.value, lambda value, origin: (replace(term, value=value, origin=origin),)
         )
+
+    def _unwrapped(self, term: Increment, facts: Facts) -> s.Body | None:
+        """A user's function of the response that only ends in one density, as that density."""
+        if not isinstance(term.value, s.Call) or term.truncation or not facts.reads:
+            return None
+        own = self.scope.function(term.value)
+        body = (own and own.body) or ()
+        returns = [x for x in s.walk(*body) if isinstance(x, s.Command) and x.keyword == "return"]
+        if len(returns) != 1 or not (last := returns[0].value) or not is_density(last):
+            return None
+        return self.flattener.opened(term.value, lambda value, _: (replace(term, value=value),))
 
     def _loops(self, body: s.Body) -> s.Body:
         found: list[s.Node] = []
