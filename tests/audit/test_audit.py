@@ -197,6 +197,11 @@ def test_the_note_says_what_was_tested(bench, variant, compared, normalised):
 def test_a_measurement_and_a_choice_are_tested_together(bench):
     settings = {"response": ["y", "cens"], "trust_log_lik": True}
     assert not REAL.audit(bench, "choice", TABLE, **settings).findings.trusted
+
+
+@pytest.mark.slow
+def test_a_choice_that_is_not_predicted_can_be_trusted_but_hides_no_fault(bench):
+    settings = {"response": ["y", "cens"], "trust_log_lik": True}
     assert REAL.audit(bench, "censored", TABLE, **settings).findings.trusted
     with pytest.raises(HeldoutError, match="with `response: y` it has a fault"):
         REAL.audit(bench, "choice with the wrong shares", TABLE, **settings)
