@@ -202,6 +202,13 @@ def test_an_array_that_the_data_only_steer_is_a_response(bench):
     np.testing.assert_array_equal(bench.prepare(text, TABLE).data["high"], TABLE["y"] > 1)
 
 
+def test_responses_of_different_lengths_are_scored_value_by_value(bench):
+    text = program(f"{FIT} target += normal_lccdf(late | a, sigma);", data="vector[5] late;")
+    data = {"N": 2, "x": [0, 1], "y": [1, 2], "late": [1, 2, 3, 4, 5]}
+    plan = bench.prepare(text, data, as_json=True, response=["y", "late"]).plan
+    assert (plan.entries, len(plan.rows)) == (7, 5)
+
+
 def test_the_columns_of_a_row_are_scored_together(bench):
     text = program("to_vector(Y) ~ normal(a, sigma);", data="int K; matrix[N, K] Y;")
     assert bench.prepare(text, TABLE, inputs={"Y": ["y", "y2"]}).plan.entries == len(TABLE["y"])

@@ -106,6 +106,22 @@ def test_censored_rows_are_scored_by_their_tails_and_have_no_error(tmp_path):
 
 
 @pytest.mark.slow
+def test_censored_values_in_an_array_of_their_own(tmp_path):
+    program = """data { vector<lower=0>[4] seen; vector<lower=0>[6] late; }
+    parameters { real<lower=0> rate; }
+    model {
+      rate ~ gamma(2, 2);
+      seen ~ exponential(rate);
+      target += exponential_lccdf(late | rate);
+    }"""
+    (tmp_path / "data.json").write_text(json.dumps({"seen": list(y[:4]), "late": list(y[4:])}))
+    project = run(tmp_path, program, None, data="data.json", response=["seen", "late"])
+    others = stats.lomax(2 + 4 - (ROWS < 4), scale=2 + y.sum() - y)
+    by_row = np.argsort([*range(4), *range(6)], kind="stable")
+    assert_matches(project, np.where(ROWS < 4, others.logpdf(y), others.logsf(y))[by_row])
+
+
+@pytest.mark.slow
 def test_a_row_that_is_known_only_within_an_interval(tmp_path):
     program = """data { int N; vector<lower=0>[N] y; vector[N] top; array[N] int vague; }
     parameters { real<lower=0> rate; }

@@ -52,7 +52,8 @@ def row_axis(shape: tuple[int, ...], rows: int) -> int:
 def cut_into_points(response: Response, entries: int, table_rows: Rows) -> Points:
     count, row_numbers, units = len(table_rows), table_rows.numbers, table_rows.units
     axes = {name: row_axis(y.shape, count) for name, y in response.items()}
-    row_of = {name: np.indices(y.shape)[axes[name]] for name, y in response.items()}
+    # A response may be longer than the table, if it comes from a file of its own.
+    row_of = {n: np.minimum(np.indices(y.shape)[axes[n]], count - 1) for n, y in response.items()}
     if units:
         labels = sorted_labels(units)
         position = {label: point for point, label in enumerate(labels)}
@@ -73,7 +74,7 @@ def cut_into_points(response: Response, entries: int, table_rows: Rows) -> Point
     seen = [0] * count
     for name, y in response.items():
         of_value[name] = len(value_rows) + np.arange(y.size).reshape(y.shape, order="F")
-        for row in np.minimum(row_of[name].ravel(order="F"), count - 1).tolist():
+        for row in row_of[name].ravel(order="F").tolist():
             seen[row] += 1
             value_rows.append([row])
             value_labels.append(f"{row_numbers[row]}[{seen[row]}]")

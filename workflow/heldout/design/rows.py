@@ -31,8 +31,10 @@ def describe_rows(
     entries: int | None,
 ) -> Rows:
     design_columns(model, cv, table)
-    shape = next(iter(response.values())).shape
-    count = shape[row_axis(shape, len(table.rows) or entries or 0)]
+    lengths = [
+        y.shape[row_axis(y.shape, len(table.rows) or entries or 0)] for y in response.values()
+    ]
+    count = len(table.rows) if len(table.rows) in lengths else max(lengths)
     times = []
     if cv.order_by:
         from heldout.data.dates import time_order
