@@ -124,7 +124,7 @@ def test_the_audit_refuses_a_log_lik_without_a_gradient(executable, tmp_path):
 
     def check(singular, refits):
         evaluator = evaluator_at(executable, tmp_path, POINTS, singular)
-        check_derivation(evaluator, draws, np.arange(3), refits=refits, **settings)
+        check_derivation(evaluator, draws, np.arange(3), [], refits=refits, **settings)
 
     check(singular=0, refits=True)
     check(singular=1, refits=False)
