@@ -120,9 +120,13 @@ class Conditions:
                 "does not. That is right only if it integrates them out, and each belongs to one "
                 "held-out unit."
             ) from None
-        separation.check_all_were_changed()
+        # Derived entries share their statements, so most points can speak for the rest.
+        changed = separation.count_changed(at_least=0.5 if self.plan.account else 1)
         sampled = entangled and len(scheme.folds) > MAX_SETS
         where = f" in the {MAX_SETS} folds that were tried" * sampled
+        where += f" at the {changed} points that allow another value" * (
+            changed < len(separation.scored)
+        )
         evidence.shown.append(f"a held-out point has no influence on its refit{where}")
 
     def _compare(self, separation: Separation, scheme: Scheme) -> Agreement:

@@ -21,6 +21,7 @@ from heldout.design.schemes import Scheme, Span
 
 MAX_LEAK = 1.0  # nats; more could decide a comparison
 _DRAWS = 256  # the transport takes out most of the noise, so few are needed
+_TELLING_DRAWS = 4  # two densities that agree to the last bit at so many are the same
 _MIN_EFFICIENCY = 0.5  # of importance weights; below it the posterior is sampled itself
 _MAX_SPREAD = 0.5  # of a transported log ratio; above it the other posterior is sampled too
 _CLOSE_ENOUGH = 0.1  # the spreads of all folds, added in quadrature, at which a transport stops
@@ -104,18 +105,26 @@ class LeakMeter:
         return np.mean([part / part.sum() for part in parts if part.sum() > 0], axis=0)
 
     def _leak(self, fold: _Fold) -> float:
-        found = np.nan
+        found, variants = np.nan, self.training.variants(fold.out)
+        if self.full and not any(self._matters(variant, self.full) for variant in variants):
+            return 0.0  # as with most folds under `max(y)`, which then need no chain
         if self.full and (without := self._sample(fold.out, self.full)):
             rests = [np.setdiff1d(fold.out, scored) for scored in fold.scored]
             seen = [(rest, self._sample(rest, without.chain)) for rest in rests]
             found = sum(
                 variant.weight * self._leak_under(variant, fold, without, seen)
-                for variant in self.training.variants(fold.out)
+                for variant in variants
             )
         if not np.isfinite(found):
             self.unmeasured += np.concatenate(fold.scored).tolist()
             return 0.0
         return found
+
+    def _matters(self, variant: Variant, full: Chain) -> bool:
+        if variant.data is None or variant.jacobian_change.any():
+            return True
+        changed = self._density(np.array([], int), variant.data)(full.positions[:_TELLING_DRAWS])
+        return not np.array_equal(changed[:, 0], full.log_density[:_TELLING_DRAWS])
 
     def _leak_under(
         self,

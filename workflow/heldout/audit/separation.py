@@ -159,10 +159,12 @@ class Separation:
             )
         return factorises
 
-    def check_all_were_changed(self) -> None:
+    def count_changed(self, at_least: float) -> int:
+        """The entries whose response could be changed, which must be this share of all."""
         unchanged = self.scored[np.isin(self.ownership.point[self.scored], self.stuck)]
-        if len(unchanged):
+        if len(unchanged) > (1 - at_least) * len(self.scored):
             raise Untestable(f"no other response was found for points {self.labels_of(unchanged)}.")
+        return len(self.scored) - len(unchanged)
 
     def _culprits(self, part: np.ndarray) -> str:
         found: list[int] = []
