@@ -270,3 +270,20 @@ def test_a_term_that_went_astray_is_found_by_the_sum(bench):
     assert lost
     with pytest.raises(HeldoutError, match="do not add up to its target"):
         bench.audit(bench.sample(prepared, fold))
+
+
+@pytest.mark.slow
+def test_a_point_whose_other_value_rounds_to_no_probability_is_scored(bench):
+    text = """data { int N; vector[N] x; array[N] int<lower=0, upper=1> y; }
+    parameters { real a; }
+    model {
+      a ~ normal(0, 1);
+      for (n in 1 : N) {
+        real p = inv_logit(a + x[n]);
+        target += log(y[n] == 1 ? p : 1 - p);
+      }
+    }"""
+    columns = {"x": [-1, 0, 0.5, 1, -0.5, 36.5], "y": [0, 1, 0, 1, 1, 1]}
+    model = bench.audit(bench.sample(bench.prepare(text, columns, response="y")))
+    assert model.findings.point == list(range(6)) and not model.findings.trusted
+    assert "at the 5 points that allow another value" in " ".join(model.findings.notes)
