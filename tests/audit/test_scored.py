@@ -165,6 +165,77 @@ def test_a_log_lik_that_is_not_saved_by_point_is_derived(bench, text):
     assert bench.prepare(text, TABLE).plan.entries == len(TABLE["y"])
 
 
+RATES = {"N": 4, "x": [0] * 4, "y": [1, 2, 3, 1], "J": 2, "g": [1, 1, 2, 2], "count": [2, 2]}
+GROUPED = {"data": "int J; array[N] int g; vector[J] count;", "parameters": "vector[J] m;"}
+BY_GROUP = "y ~ normal(m[g], sigma);"
+NORMALISED_BY_COUNT = {
+    "groups": program(f"{BY_GROUP} target += -dot_product(count, log(Phi(m / sigma)));", **GROUPED),
+    "in a variable": program(
+        "y ~ normal(a, sigma); target += -log(mass);",
+        transformed="real mass = pow(Phi(a / sigma), N);",
+    ),
+    "beside a prior": program(
+        "y ~ normal(a, sigma); target += normal_lpdf(sigma | 0, 1) - N * log(Phi(a / sigma));"
+    ),
+    "in a function that cannot be opened": program(
+        "y ~ normal(a, sigma); cut_lp(N, a / sigma);"
+    ).replace(
+        "data {",
+        "functions { void cut_lp(int count, real z) {"
+        "for (n in 1 : count) { if (z > 9) return; target += -log(Phi(z)); } } } data {",
+        1,
+    ),
+}
+
+
+@pytest.mark.parametrize("text", NORMALISED_BY_COUNT.values(), ids=NORMALISED_BY_COUNT)
+def test_a_normaliser_that_reads_only_counts_is_not_taken_for_a_prior(bench, text):
+    with pytest.raises(HeldoutError, match=r"line 11.*could be a prior.*`prior_lines: \[11\]`"):
+        bench.prepare(text, RATES, as_json=True)
+    assert (11, "prior") in taken(bench.prepare(text, RATES, as_json=True, prior_lines=[11]))
+
+
+def test_an_own_log_lik_may_not_leave_out_the_normaliser_of_a_group(bench):
+    own = "vector[N] log_lik; for (n in 1 : N) log_lik[n] = normal_lpdf(y[n] | m[g[n]], sigma);"
+    text = NORMALISED_BY_COUNT["groups"].replace("quantities {", f"quantities {{ {own}")
+    with pytest.raises(HeldoutError, match="`log_lik` leaves out line 11"):
+        bench.prepare(text, RATES, as_json=True)
+
+
+@pytest.mark.parametrize(
+    "prior", ["-J * log(sigma)", "-0.5 * dot_self(m / sigma)", "-dot_self(m ./ count) / sigma"]
+)
+def test_a_prior_that_is_written_by_hand_needs_no_key(bench, prior):
+    text = program(f"{BY_GROUP} target += {prior};", **GROUPED)
+    assert (11, "prior") in taken(bench.prepare(text, RATES, as_json=True))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "for (n in 1 : N) target += log_sum_exp("
+        "log(0.5) + normal_lpdf(y[n] | a, sigma) - normal_lccdf(-9 | a, sigma),"
+        "log(0.5) + normal_lpdf(y[n] | b, sigma) - normal_lccdf(-9 | b, sigma));",
+        "for (n in 1 : N) 1 ~ bernoulli(exp(normal_lpdf(y[n] | a, 1)));",
+    ],
+    ids=["truncated components", "ones trick"],
+)
+def test_replicates_are_not_drawn_from_another_distribution(bench, model):
+    assert bench.prepare(program(model), TABLE).plan.roles.predictive is None
+
+
+@pytest.mark.parametrize("variate", ["y - 100", "y[g]"])
+def test_an_own_y_rep_of_a_shifted_or_reordered_response_must_be_named(bench, variate):
+    drawn = "array[N] real y_rep = normal_rng(a + b * x, sigma);"
+    text = program(FIT.replace("y", variate), data="array[N] int g;", generated=drawn)
+    data = RATES | {"g": [4, 3, 2, 1]}
+    plan = bench.prepare(text, data, as_json=True).plan
+    assert plan.roles.predictive == "model_y_rep"
+    assert "`predictive: y_rep`" in plan.account.notes[-1]
+    named = bench.prepare(text, data, as_json=True, predictive="y_rep")
+    assert named.plan.roles.predictive == "y_rep"
+
+
 def test_an_own_y_rep_is_used_only_on_the_scale_of_the_response(bench):
     drawn = "array[N] real y_rep = normal_rng(a + b * x, sigma);"
     assert bench.prepare(program(generated=drawn), TABLE).plan.roles.predictive == "y_rep"

@@ -16,7 +16,7 @@ from heldout.language import syntax as s
 from heldout.language.extremes import as_written
 from heldout.language.fold_program import free_prefix, outputs
 from heldout.language.lifting import lifted
-from heldout.language.likelihood import DerivationSettings, Likelihood, Role, derive_likelihood
+from heldout.language.likelihood import DerivationSettings, Likelihood, derive_likelihood
 from heldout.language.likelihood.account import Account, explain
 from heldout.language.parser import parse_statements
 from heldout.language.roles import Roles
@@ -122,7 +122,7 @@ def _with_derived(
     likelihood = derive_likelihood(program, roles.response, settings)
     check_terms(likelihood, settings, held.scheme, data)
 
-    own = find_predictive(naming, program)
+    own = saved = find_predictive(naming, program)
     if own and not naming.predictive and not _replicates_response(own, program, likelihood, data):
         own = None
     drawn = _unused_name("y_rep", program) if likelihood.replicate_shape and not own else None
@@ -135,20 +135,19 @@ def _with_derived(
         remark += f"// With this block in the program, set `log_lik: {roles.log_lik}`.\n"
     stan = f"{remark}{s.Program(generated_quantities=generated)}"
     generated += likelihood.sum_of_other_terms(roles.other_terms)
-    account = explain(likelihood, _notes(likelihood, own), as_written(stan, roles.prefix))
+    account = explain(likelihood, _notes(likelihood, own, saved), as_written(stan, roles.prefix))
     return ScoredProgram(replace(program, generated_quantities=generated), roles, data, account)
 
 
 def _replicates_response(
     name: str, program: s.Program, likelihood: Likelihood, data: Mapping[str, Any]
 ) -> bool:
-    """A `y_rep` beside a density of `log(y)` may be on either scale, so it is not relied on."""
+    """A `y_rep` beside a density of `log(y)` or `y[order]` may replicate that or `y`."""
     size = declared_size(outputs(program)[name], data)
-    transformed = any(term.jacobian for term in likelihood.of_role(Role.LIKELIHOOD))
-    return size == np.size(data[likelihood.response[0]]) and not transformed
+    return size == np.size(data[likelihood.response[0]]) and likelihood.as_given
 
 
-def _notes(likelihood: Likelihood, own_replicates: str | None) -> list[str]:
+def _notes(likelihood: Likelihood, own_replicates: str | None, saved: str | None) -> list[str]:
     notes = []
     if len(likelihood.response) > 1 and not likelihood.by_value:
         notes.append(f"{' and '.join(likelihood.response)} are scored jointly, a row at a time.")
@@ -159,5 +158,10 @@ def _notes(likelihood: Likelihood, own_replicates: str | None) -> list[str]:
     else:
         notes.append(
             "No replicates can be drawn from these statements, so there are no predictive checks."
+        )
+    if saved and not own_replicates:
+        notes.append(
+            f"The program's own {saved} is not used, as it may differ from the response in size, "
+            f"scale or order. If it does not, set `predictive: {saved}`."
         )
     return notes

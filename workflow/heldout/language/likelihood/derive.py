@@ -61,6 +61,7 @@ class Likelihood:
     replicate_shape: tuple[s.Node, ...] | None  # None if no replicates can be drawn
     built_from: Mapping[int, s.Declare]  # by line: what it scores, if transformed data builds that
     censors: bool  # some term is a tail probability at the response
+    as_given: bool  # the response is scored on its own scale, and in its own order
     body: s.Body
     other_terms: s.Body | None  # None if entries and other terms cannot be summed to the target
     itemisation: Itemisation
@@ -175,6 +176,7 @@ class _Derivation:
             next(iter(self.shapes.values())) if drawn else None,
             self._built_variates(),
             any(family_of(p.term.value)[1] in _TAILS and p.reads(Use.SCORED) for p in counted),
+            not self.jacobians.added and _scores_as_given(counted),
             (*self.jacobians.summaries.values(), *origins, *replicator.declared, *body),
             None if others is None else (*origins, *others),
             itemise(self.classified),
@@ -310,7 +312,18 @@ class _Derivation:
                 found[node.origin, Role.UNSPLIT] = Term(
                     node.origin.line, node.origin.text, Role.UNSPLIT
                 )
+            elif node.origin and not isinstance(node, Increment) and (role := self._of_lp(node)):
+                found[node.origin, role] = Term(node.origin.line, node.origin.text, role, free=True)
         return tuple(sorted(found.values(), key=lambda term: term.line))
+
+    def _of_lp(self, node: s.Node) -> Role | None:
+        """The role of what a statement adds in functions that could not be opened, if anything."""
+        hidden = [x for x in s.calls(node) if x.function.endswith("_lp")]
+        if not (hidden and node.origin):
+            return None
+        is_open = node.origin.line not in self.settings.prior_lines
+        doubtful = is_open and any(map(self.classified.may_normalise_rows, hidden))
+        return Role.AMBIGUOUS if doubtful else Role.PRIOR
 
     def _is_hidden(self, node: s.Node) -> bool:
         """Whether the statement reads the target, or may add the response to it out of sight."""
@@ -332,6 +345,16 @@ class _Derivation:
                         return {}
                     found[piece.term.origin] = density.arguments[0]
         return found
+
+
+def _scores_as_given(pieces: Sequence[Piece]) -> bool:
+    """Whether some variate is the response itself, unlike `y - 1` or `y[order]`, or none is."""
+    traces = [trace for piece in pieces for trace in piece.facts.variates.values() if trace]
+    return not traces or any(
+        form == VALUE and not any(isinstance(x, s.Index) for x in s.walk(*read.at))
+        for trace in traces
+        for read, form in trace.items()
+    )
 
 
 def _added(piece: Piece, terms: s.Body, total: s.Node, operator: str = "+=") -> s.Body:

@@ -18,7 +18,7 @@ class Component:
 
 
 def _component(node: s.Node, is_scored: IsScored) -> Component | None:
-    """A sum of one density of the response and of parts that do not read it."""
+    """A sum of one density of the response and of its log weight."""
     parts = list(terms(node))
     scored = [(sign, part) for sign, part in parts if any(map(is_scored, s.calls(part)))]
     if len(scored) != 1:
@@ -26,7 +26,12 @@ def _component(node: s.Node, is_scored: IsScored) -> Component | None:
     sign, density = scored[0]
     if sign < 0 or not (isinstance(density, s.Call) and is_density(density)):
         return None
-    return Component(total(part for part in parts if part != scored[0]), density)
+    rest = [part for part in parts if part != scored[0]]
+    given = s.names(*density.arguments[1:]) - s.names(density.arguments[0])
+    indices = s.names(*(i for x in s.walk(density) if isinstance(x, s.Index) for i in x.indices))
+    if any(s.names(part) & (given - indices) for sign, part in rest if sign < 0):
+        return None  # it may truncate the component, and then it is no part of the weight
+    return Component(total(rest), density)
 
 
 def two_components(node: s.Node, is_scored: IsScored) -> tuple[s.Node, s.Node, s.Node] | None:

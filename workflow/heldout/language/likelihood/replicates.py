@@ -98,6 +98,8 @@ class Replicator:
         family, suffix = family_of(density)
         if suffix in ("", "cdf") or not isinstance(density, s.Call):
             return None
+        if not self._is_scored(density):  # as in `1 ~ bernoulli(exp(normal_lpdf(y | ...)))`
+            return None
         y, *arguments = density.arguments
         own = call(f"{family}_rng", *arguments)
         if scope.function(density):

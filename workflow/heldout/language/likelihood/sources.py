@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from heldout.language import syntax as s
-from heldout.language.flow import SHAPE_FUNCTIONS, Dependencies, assigned, is_density
+from heldout.language.flow import SHAPE_FUNCTIONS, Dependencies, assigned, is_density, values_read
 from heldout.language.likelihood.algebra import bare
 from heldout.language.likelihood.elements import as_indexing
 from heldout.language.likelihood.increments import Flattener, sites
@@ -30,6 +30,16 @@ class Sources:
 
     def has_parameters(self, *nodes: s.Node) -> bool:
         return not self.dependencies.of(*nodes).isdisjoint(self.parameters)
+
+    def numbers_in(self, node: s.Node) -> set[str]:
+        """The variables whose values enter it, as against those that only index or size it."""
+        found: set[str] = set()
+        pending = [node]
+        while pending:
+            new = values_read(without_indices(pending.pop())) - found
+            found |= new
+            pending += [value for name in new for value in self.values.get(name, [])]
+        return found
 
     def carried(self, node: s.Node, seen: frozenset[str] = frozenset()) -> set[str]:
         """The data of which the expression is a copy, a transformation or a residual.

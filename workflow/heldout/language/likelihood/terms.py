@@ -220,7 +220,11 @@ class Classifier:
         varies = sources.has_parameters(term, *piece.site.heads)
         beside = {p.role for p in self.pieces if p.term.origin == term.origin}
         of_prior = bool(beside & {Role.PRIOR, Role.OTHER_DATA})
-        if piece.line in settings.prior_lines or (of_prior and Role.LIKELIHOOD not in beside):
+        by_row = self._row_of_loop(piece) is not None
+        by_count = Role.OTHER_DATA not in beside and self.may_normalise_rows(term, by_row)
+        if piece.line in settings.prior_lines or (
+            of_prior and Role.LIKELIHOOD not in beside and not by_count
+        ):
             return Role.PRIOR
         in_turn = self._row_of_turn(piece, self.layout)
         piece.address = in_turn or self._row_of_loop(piece)
@@ -239,7 +243,33 @@ class Classifier:
         piece.about = frozenset(set().union(*map(sources.carried, given)))
         if piece.about and term.sign > 0:
             return Role.OTHER_DATA
-        return Role.AMBIGUOUS if self._is_probability(piece) else Role.PRIOR
+        return Role.AMBIGUOUS if by_count or self._is_probability(piece) else Role.PRIOR
+
+    def may_normalise_rows(self, node: s.Node, by_row: bool = False) -> bool:
+        """Whether it may be a count of rows times a log probability under the response's density.
+
+        `-count[j] * log1m_exp(-rate[j])` truncates a group's rows, yet reads no row's data.
+        """
+        sources = self.sources
+
+        def parameters(term: s.Node) -> set[str]:
+            return sources.dependencies.of(term) & sources.parameters
+
+        def may_be_log_probability(call: s.Call) -> bool:
+            if call.function == "log":  # of a parameter itself, it is a Jacobian or a prior
+                return root(call.arguments[0]) not in sources.parameters
+            is_log = call.function.startswith("log") or call.function.endswith(CDF_SUFFIXES)
+            return is_log or sources.scope.defines(call.function)
+
+        read, of_densities = parameters(node), [parameters(piece.term) for piece in self.anchors]
+        if not any(own and own <= read <= set().union(*of_densities) for own in of_densities):
+            return False
+        numbers, declared = sources.numbers_in(node), sources.data | sources.derived
+        kinds = [declared[name].type for name in numbers & declared.keys()]
+        counts = by_row or any(kind.base == "int" or kind.shape for kind in kinds)
+        values = (value for name in numbers for value in sources.values.get(name, []))
+        calls = filter(sources.has_parameters, s.calls(node, *values))
+        return counts and any(map(may_be_log_probability, calls))
 
     def _is_latent(self, piece: Piece) -> bool:
         """Whether it may be a hand-written prior of the row's own parameter, beside its density."""
