@@ -183,6 +183,26 @@ def test_a_term_that_cannot_normalise_is_not_asked_about(bench, term):
     assert subtotal.line == 5 and not subtotal.may_normalise
 
 
+@pytest.mark.parametrize(
+    ("function", "use"),
+    [
+        (
+            "real wide_lp(real z) { z ~ normal(0, 9); return z; }",
+            "real twice = 2 * wide_lp(sigma);",
+        ),
+        (
+            "real wide_jacobian(real z) { jacobian += z; return exp(z); }",
+            "real e = wide_jacobian(b);",
+        ),
+    ],
+    ids=["_lp", "_jacobian"],
+)
+def test_a_function_that_adds_a_prior_does_not_hide_a_truncation(bench, function, use):
+    text = regression(TRUNCATION).replace("model {", f"transformed parameters {{ {use} }} model {{")
+    with pytest.raises(HeldoutError, match="leaves out line 5"):
+        bench.prepare(f"functions {{ {function} }} {text}", TABLE)
+
+
 @pytest.mark.slow
 def test_a_truncation_of_all_rows_at_once_is_found_in_log_lik(bench):
     term = f"{TRUNCATION.replace('-9', '-3')} z ~ std_normal(); tau ~ std_normal();"

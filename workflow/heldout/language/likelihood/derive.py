@@ -65,7 +65,7 @@ class Likelihood:
     body: s.Body
     other_terms: s.Body | None  # None if entries and other terms cannot be summed to the target
     itemisation: Itemisation
-    subtotals: s.Body | None  # None where `other_terms` is
+    subtotals: s.Body | None  # None if the model's terms of the response cannot all be had
 
     def of_role(self, *roles: Role) -> list[Term]:
         return [term for term in self.terms if term.role in roles]
@@ -165,7 +165,7 @@ class _Derivation:
                 changes[key] = first + changes.get(key, (site.statement,))
         body, conditions = self._unguarded(self._runnable(changes))
         origins = [node for copy in self.copies.values() for node in copy.statements]
-        others = self._other_terms()
+        others, subtotals = self._other_terms(), self._subtotals(body)
         return Likelihood(
             tuple(self.shapes),
             self._terms(untraced=not by_hand),
@@ -180,15 +180,25 @@ class _Derivation:
             (*self.jacobians.summaries.values(), *origins, *replicator.declared, *body),
             None if others is None else (*origins, *others),
             itemise(self.classified),
-            None if others is None else (*origins, *self._subtotals()),
+            None if subtotals is None else (*origins, *subtotals),
         )
 
-    def _subtotals(self) -> s.Body:
+    def _subtotals(self, entries: s.Body) -> s.Body | None:
+        if any(piece.term.conditional for piece in self.pieces):
+            return None
         changes: dict[int, s.Body] = {id(piece.term): () for piece in self.pieces}
         for number, pieces in enumerate(subtotalled(self.classified), 1):
             place = s.Index(_OTHERS, (s.Literal(str(number)),))
             changes |= {id(piece.term): _added(piece, (piece.term,), place) for piece in pieces}
-        return self._runnable(changes)
+        body = self._runnable(changes)
+        # What a function adds out of sight is no obstacle, unless it may be the likelihood's.
+        needed = (*needed_for(entries, [_LOG_LIK.name]), *needed_for(body, [_OTHERS.name]))
+        doubtful = any(
+            self.classified.may_normalise_rows(x)
+            or self.sources.dependencies.of(x) & self.shapes.keys()
+            for x in _adding_unseen(*self.body)
+        )
+        return None if doubtful or _adding_unseen(*needed) else body
 
     def _built_variates(self) -> dict[int, s.Declare]:
         built = self.sources.arrays(set(self.sources.derived))
@@ -207,8 +217,7 @@ class _Derivation:
         return bool(own and others) and not (piece.term.conditional or forecasts)
 
     def _other_terms(self) -> s.Body | None:
-        hidden = (x.function.endswith(("_lp", "_jacobian")) for x in s.calls(*self.body))
-        if any(hidden) or any(piece.term.conditional for piece in self.pieces):
+        if _adding_unseen(*self.body) or any(piece.term.conditional for piece in self.pieces):
             return None
         changes: dict[int, s.Body] = {}
         for piece in self.pieces:
@@ -345,6 +354,11 @@ class _Derivation:
                         return {}
                     found[piece.term.origin] = density.arguments[0]
         return found
+
+
+def _adding_unseen(*nodes: s.Node) -> list[s.Call]:
+    """Calls that add to the target themselves, and were not opened."""
+    return [x for x in s.calls(*nodes) if x.function.endswith(("_lp", "_jacobian"))]
 
 
 def _scores_as_given(pieces: Sequence[Piece]) -> bool:
