@@ -265,6 +265,21 @@ def test_values_that_are_repeated_by_their_frequencies_are_not_scored_as_they_st
     assert bench.prepare(TWICE, data, as_json=True, response="both").plan.entries == 12
 
 
+def test_a_row_may_have_only_one_multivariate_density(bench):
+    def prepare(model, pick=(3, 1, 2)):
+        text = program(model.replace("LAW", law), data="array[N] vector[2] Y; array[N] int pick;")
+        return bench.prepare(text, data | {"pick": list(pick)}, as_json=True)
+
+    law = "multi_normal([a, b]', diag_matrix([sigma, sigma]'))"
+    data = {"N": 3, "x": [0, 0, 0], "y": [0, 0, 0], "Y": [[1, 2], [3, 4], [5, 6]]}
+    assert prepare("Y[pick] ~ LAW;").plan.entries == 3
+    assert prepare("for (n in 1 : N) if (n > 1) Y[n] ~ LAW; else Y[n] ~ LAW;").plan.entries == 3
+    with pytest.raises(HeldoutError, match=r"`Y\[2, 1\]` a density more than once"):
+        prepare("Y[pick] ~ LAW;", pick=(2, 1, 2))
+    with pytest.raises(HeldoutError, match=r"`Y\[3, 1\]` a density more than once"):
+        prepare("Y ~ LAW; Y[N] ~ LAW;")
+
+
 def test_an_array_that_the_data_only_steer_is_a_response(bench):
     text = program(
         "high ~ bernoulli_logit(a + b * x);",

@@ -9,7 +9,8 @@ from heldout.core.errors import HeldoutError, listing
 from heldout.language import syntax as s
 from heldout.language.likelihood import DerivationSettings, Likelihood, Role, Term
 from heldout.language.likelihood.account import excerpt
-from heldout.language.values import declared_size, stan_value
+from heldout.language.likelihood.derive import TALLY
+from heldout.language.values import declared_size, stan_value, values_after
 
 
 def quoted(line: int, text: str) -> str:
@@ -36,6 +37,7 @@ def check_terms(
             raise _refusal(term, reason)
     for term in likelihood.of_role(Role.AMBIGUOUS):
         raise _refusal(term, _question(term, likelihood))
+    _check_scored_once(likelihood, data)
     for condition in likelihood.conditions:
         if stan_value(condition, data) == 0:
             raise HeldoutError(
@@ -47,6 +49,19 @@ def check_terms(
 def check_split(likelihood: Likelihood) -> None:
     for term in likelihood.of_role(Role.UNSPLIT, Role.SUMMARY, Role.PREDICTS_OTHER):
         raise _refusal(term, _why_unscored(term, likelihood))
+
+
+def _check_scored_once(likelihood: Likelihood, data: Mapping[str, Any]) -> None:
+    """The audit integrates an entry of one value, but takes a multivariate density as written."""
+    for name, tally in () if likelihood.itemisation.once else likelihood.tallies.items():
+        counts = np.asarray((values_after(tally, data, [TALLY]) or {}).get(TALLY, 0))
+        if (counts > 1).any():
+            first = ", ".join(str(index + 1) for index in np.argwhere(counts > 1)[0])
+            raise HeldoutError(
+                f"the model block gives `{name}[{first}]` a density more than once, and their "
+                "product is no density of it. Remove the repeated statement or index. To count a "
+                "row several times, multiply its term by a data vector and set `weights: NAME`."
+            )
 
 
 def _refusal(term: Term, reason: str) -> HeldoutError:

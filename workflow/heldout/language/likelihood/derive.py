@@ -6,9 +6,9 @@ from typing import Any
 
 from heldout.language import syntax as s
 from heldout.language.flow import is_density, needed_for, root
-from heldout.language.likelihood.algebra import ZERO, call, shifted, substitute
+from heldout.language.likelihood.algebra import ONE, ZERO, call, shifted, substitute
 from heldout.language.likelihood.copies import find_copies
-from heldout.language.likelihood.families import family_of, truncated
+from heldout.language.likelihood.families import family_of, truncated, variate_of
 from heldout.language.likelihood.increments import (
     Boundary,
     Flattener,
@@ -24,10 +24,11 @@ from heldout.language.likelihood.replicates import Replicator
 from heldout.language.likelihood.sources import Sources
 from heldout.language.likelihood.splitting import Splitter
 from heldout.language.likelihood.terms import Classifier, Piece, Role, is_lagged
-from heldout.language.likelihood.tracing import Facts, Tracer, Use, latest
+from heldout.language.likelihood.tracing import INNER, Facts, Tracer, Use, latest
 from heldout.language.likelihood.transforms import UNKNOWN, VALUE, inverse
 
 _LOG_LIK, _REPLICATE, _OTHERS = s.Name("@log_lik"), s.Name("@y_rep"), s.Name("@others")
+TALLY = "@tally"
 _TAILS = ("lcdf", "lccdf")
 
 
@@ -66,6 +67,7 @@ class Likelihood:
     other_terms: s.Body | None  # None if entries and other terms cannot be summed to the target
     itemisation: Itemisation
     subtotals: s.Body | None  # None if the model's terms of the response cannot all be had
+    tallies: Mapping[str, s.Body]  # by response: they count its multivariate densities in `TALLY`
 
     def of_role(self, *roles: Role) -> list[Term]:
         return [term for term in self.terms if term.role in roles]
@@ -181,7 +183,26 @@ class _Derivation:
             None if others is None else (*origins, *others),
             itemise(self.classified),
             None if subtotals is None else (*origins, *subtotals),
+            {name: tally for name in self.shapes if (tally := self._tally(name))},
         )
+
+    def _tally(self, name: str) -> s.Body:
+        """Statements on the data that count the multivariate densities starting at each value."""
+        changes: dict[int, s.Body] = {id(piece.term): () for piece in self.pieces}
+        for piece in self._counted():
+            term, variate = piece.term, variate_of(piece.term.value)
+            whole = is_density(term.value) and term.is_unscaled
+            if not (whole and variate and self.scope.rank(variate) == 1):
+                continue
+            match latest(piece.facts.variates[variate]):
+                case [read] if read.name == name and UNKNOWN not in read.at:
+                    place = substitute(s.Index(s.Name(TALLY), read.at), {INNER.name: ONE})
+                    changes[id(term)] = (s.Assign(place, "+=", ONE),)
+        if not any(changes.values()):
+            return ()
+        counts = s.Declare(s.Type("int", self.shapes[name]), TALLY)
+        body = (*self.program.transformed_data, *self._runnable(changes))
+        return counts, *needed_for(body, [TALLY])
 
     def _subtotals(self, entries: s.Body) -> s.Body | None:
         if any(piece.term.conditional for piece in self.pieces):
