@@ -6,9 +6,9 @@ from typing import Any
 
 from heldout.language import syntax as s
 from heldout.language.flow import is_density, needed_for, root
-from heldout.language.likelihood.algebra import ZERO, call, shifted, substitute
+from heldout.language.likelihood.algebra import ONE, ZERO, call, shifted, substitute
 from heldout.language.likelihood.copies import find_copies
-from heldout.language.likelihood.families import family_of, truncated
+from heldout.language.likelihood.families import family_of, truncated, variate_of
 from heldout.language.likelihood.increments import (
     Boundary,
     Flattener,
@@ -24,10 +24,11 @@ from heldout.language.likelihood.replicates import Replicator
 from heldout.language.likelihood.sources import Sources
 from heldout.language.likelihood.splitting import Splitter
 from heldout.language.likelihood.terms import Classifier, Piece, Role, is_lagged
-from heldout.language.likelihood.tracing import Facts, Tracer, Use, latest
+from heldout.language.likelihood.tracing import INNER, Facts, Tracer, Use, latest
 from heldout.language.likelihood.transforms import UNKNOWN, VALUE, inverse
 
 _LOG_LIK, _REPLICATE, _OTHERS = s.Name("@log_lik"), s.Name("@y_rep"), s.Name("@others")
+TALLY = "@tally"
 _TAILS = ("lcdf", "lccdf")
 
 
@@ -61,10 +62,12 @@ class Likelihood:
     replicate_shape: tuple[s.Node, ...] | None  # None if no replicates can be drawn
     built_from: Mapping[int, s.Declare]  # by line: what it scores, if transformed data builds that
     censors: bool  # some term is a tail probability at the response
+    as_given: bool  # the response is scored on its own scale, and in its own order
     body: s.Body
     other_terms: s.Body | None  # None if entries and other terms cannot be summed to the target
     itemisation: Itemisation
-    subtotals: s.Body | None  # None where `other_terms` is
+    subtotals: s.Body | None  # None if the model's terms of the response cannot all be had
+    tallies: Mapping[str, s.Body]  # by response: they count its multivariate densities in `TALLY`
 
     def of_role(self, *roles: Role) -> list[Term]:
         return [term for term in self.terms if term.role in roles]
@@ -164,7 +167,7 @@ class _Derivation:
                 changes[key] = first + changes.get(key, (site.statement,))
         body, conditions = self._unguarded(self._runnable(changes))
         origins = [node for copy in self.copies.values() for node in copy.statements]
-        others = self._other_terms()
+        others, subtotals = self._other_terms(), self._subtotals(body)
         return Likelihood(
             tuple(self.shapes),
             self._terms(untraced=not by_hand),
@@ -175,18 +178,48 @@ class _Derivation:
             next(iter(self.shapes.values())) if drawn else None,
             self._built_variates(),
             any(family_of(p.term.value)[1] in _TAILS and p.reads(Use.SCORED) for p in counted),
+            not self.jacobians.added and _scores_as_given(counted),
             (*self.jacobians.summaries.values(), *origins, *replicator.declared, *body),
             None if others is None else (*origins, *others),
             itemise(self.classified),
-            None if others is None else (*origins, *self._subtotals()),
+            None if subtotals is None else (*origins, *subtotals),
+            {name: tally for name in self.shapes if (tally := self._tally(name))},
         )
 
-    def _subtotals(self) -> s.Body:
+    def _tally(self, name: str) -> s.Body:
+        """Statements on the data that count the multivariate densities starting at each value."""
+        changes: dict[int, s.Body] = {id(piece.term): () for piece in self.pieces}
+        for piece in self._counted():
+            term, variate = piece.term, variate_of(piece.term.value)
+            whole = is_density(term.value) and term.is_unscaled
+            if not (whole and variate and self.scope.rank(variate) == 1):
+                continue
+            match latest(piece.facts.variates[variate]):
+                case [read] if read.name == name and UNKNOWN not in read.at:
+                    place = substitute(s.Index(s.Name(TALLY), read.at), {INNER.name: ONE})
+                    changes[id(term)] = (s.Assign(place, "+=", ONE),)
+        if not any(changes.values()):
+            return ()
+        counts = s.Declare(s.Type("int", self.shapes[name]), TALLY)
+        body = (*self.program.transformed_data, *self._runnable(changes))
+        return counts, *needed_for(body, [TALLY])
+
+    def _subtotals(self, entries: s.Body) -> s.Body | None:
+        if any(piece.term.conditional for piece in self.pieces):
+            return None
         changes: dict[int, s.Body] = {id(piece.term): () for piece in self.pieces}
         for number, pieces in enumerate(subtotalled(self.classified), 1):
             place = s.Index(_OTHERS, (s.Literal(str(number)),))
             changes |= {id(piece.term): _added(piece, (piece.term,), place) for piece in pieces}
-        return self._runnable(changes)
+        body = self._runnable(changes)
+        # What a function adds out of sight is no obstacle, unless it may be the likelihood's.
+        needed = (*needed_for(entries, [_LOG_LIK.name]), *needed_for(body, [_OTHERS.name]))
+        doubtful = any(
+            self.classified.may_normalise_rows(x)
+            or self.sources.dependencies.of(x) & self.shapes.keys()
+            for x in _adding_unseen(*self.body)
+        )
+        return None if doubtful or _adding_unseen(*needed) else body
 
     def _built_variates(self) -> dict[int, s.Declare]:
         built = self.sources.arrays(set(self.sources.derived))
@@ -205,8 +238,7 @@ class _Derivation:
         return bool(own and others) and not (piece.term.conditional or forecasts)
 
     def _other_terms(self) -> s.Body | None:
-        hidden = (x.function.endswith(("_lp", "_jacobian")) for x in s.calls(*self.body))
-        if any(hidden) or any(piece.term.conditional for piece in self.pieces):
+        if _adding_unseen(*self.body) or any(piece.term.conditional for piece in self.pieces):
             return None
         changes: dict[int, s.Body] = {}
         for piece in self.pieces:
@@ -310,7 +342,18 @@ class _Derivation:
                 found[node.origin, Role.UNSPLIT] = Term(
                     node.origin.line, node.origin.text, Role.UNSPLIT
                 )
+            elif node.origin and not isinstance(node, Increment) and (role := self._of_lp(node)):
+                found[node.origin, role] = Term(node.origin.line, node.origin.text, role, free=True)
         return tuple(sorted(found.values(), key=lambda term: term.line))
+
+    def _of_lp(self, node: s.Node) -> Role | None:
+        """The role of what a statement adds in functions that could not be opened, if anything."""
+        hidden = [x for x in s.calls(node) if x.function.endswith("_lp")]
+        if not (hidden and node.origin):
+            return None
+        is_open = node.origin.line not in self.settings.prior_lines
+        doubtful = is_open and any(map(self.classified.may_normalise_rows, hidden))
+        return Role.AMBIGUOUS if doubtful else Role.PRIOR
 
     def _is_hidden(self, node: s.Node) -> bool:
         """Whether the statement reads the target, or may add the response to it out of sight."""
@@ -332,6 +375,21 @@ class _Derivation:
                         return {}
                     found[piece.term.origin] = density.arguments[0]
         return found
+
+
+def _adding_unseen(*nodes: s.Node) -> list[s.Call]:
+    """Calls that add to the target themselves, and were not opened."""
+    return [x for x in s.calls(*nodes) if x.function.endswith(("_lp", "_jacobian"))]
+
+
+def _scores_as_given(pieces: Sequence[Piece]) -> bool:
+    """Whether some variate is the response itself, unlike `y - 1` or `y[order]`, or none is."""
+    traces = [trace for piece in pieces for trace in piece.facts.variates.values() if trace]
+    return not traces or any(
+        form == VALUE and not any(isinstance(x, s.Index) for x in s.walk(*read.at))
+        for trace in traces
+        for read, form in trace.items()
+    )
 
 
 def _added(piece: Piece, terms: s.Body, total: s.Node, operator: str = "+=") -> s.Body:
