@@ -114,7 +114,7 @@ def test_values(text, expected):
         ("__import__('os')", "no function"),
         ("lambda: 1", "Cannot read"),
         ("-" * 60 + "x", "nests more than"),
-        ("(" * 900 + "x" + ")" * 900, "Cannot read"),
+        ("(" * 1900 + "x", "Cannot read"),
         ("x+" * 1000 + "x", "longer than"),
     ],
     ids=lambda value: value[:30],

@@ -7,7 +7,6 @@ import pytest
 from scipy import stats
 
 from heldout.audit.derivation import check_derivation
-from heldout.cmdstan.compile import compile_program
 from heldout.cmdstan.draws import Draws
 from heldout.cmdstan.evaluator import Evaluator
 from heldout.cmdstan.stanc import read_source, rejection
@@ -18,6 +17,7 @@ from heldout.language.parser import parse_program
 from heldout.language.released_faults import released_folds_are_wrong
 from heldout.language.roles import Roles
 from random_programs import DATA, Writer, data, python_result
+from unoptimised import compile_unoptimised
 
 ROLES = Roles(["y"], "log_lik", None, None, "heldout_")
 Y = np.array([0.3, -1.1, 0.8, 2.0])
@@ -86,7 +86,7 @@ def executable(toolchain, tmp_path_factory):
         vector<upper=[1, 2]'>[2] bounded = [p, p]';"""
     text = program_text(generated, transformed)
     fold = fold_program(toolchain, tmp_path_factory.mktemp("random"), text)
-    return str(compile_program(toolchain, str(fold)))
+    return str(compile_unoptimised(toolchain, str(fold)))
 
 
 def evaluator_at(executable, folder, points, singular=0):

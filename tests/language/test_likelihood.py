@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from heldout.cmdstan.compile import compile_program
 from heldout.cmdstan.draws import Draws, read_stan_csv
 from heldout.language import syntax as s
 from heldout.language.likelihood import DerivationSettings, Role, derive_likelihood
 from heldout.language.parser import parse_program
+from unoptimised import compile_unoptimised
 
 N, K, DRAWS = 6, 2, 2000
 RNG = np.random.default_rng(3)
@@ -274,7 +274,9 @@ def generated(toolchain, tmp_path_factory):
         block: tuple(dict.fromkeys(x for one in programs.values() for x in getattr(one, block)))
         for block in blocks
     }
-    executable = compile_program(toolchain, str(s.Program(**joined, generated_quantities=written)))
+    executable = compile_unoptimised(
+        toolchain, str(s.Program(**joined, generated_quantities=written))
+    )
     folder = tmp_path_factory.mktemp("forms")
     data = {"N": N, "K": K, "x": x, "X": X, "censored": CENSORED, "shuffle": SHUFFLE}
     data |= {f"{name}_y": form.values for name, form in FORMS.items()}

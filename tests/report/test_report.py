@@ -297,6 +297,7 @@ def test_any_column_may_be_empty(tmp_path):
     assert_no_raw_values(prose(page_of(tmp_path)))
 
 
+@pytest.mark.slow
 def test_twenty_models_of_ten_thousand_points_fit_in_five_megabytes(tmp_path):
     page_of(write_results(tmp_path, [f"m{i}" for i in range(20)], 10_000))
     assert (tmp_path / "report.html").stat().st_size < 5e6

@@ -14,6 +14,7 @@ def test_the_record_holds_all_of_a_released_run():
     folder = ResultsFolder(Path(__file__).parents[1] / "stored" / "format-1" / "results")
     typed = asdict(folder.run)
     assert typed["models"]["a"]["refits"].pop("unsmoothed") is False  # format 2 added it
+    assert (typed["models"]["a"].pop("leak"), typed["models"]["a"].pop("derived")) == (0, None)
     assert json.dumps(typed) == json.dumps(folder.run_json)
 
 

@@ -19,6 +19,7 @@ from heldout.fit.maximum_likelihood import find_maximum
 from heldout.language.roles import control_data, ordering_data
 from heldout.pipeline.prepare import prepare
 from heldout.pipeline.project import Project
+from unoptimised import compile_unoptimised
 
 
 @dataclass
@@ -52,7 +53,8 @@ class Bench:
     def sample(self, prepared, fold_program=None, init="2"):
         """The fold program, with nothing held out, stands in for the user's."""
         plan, prefix = prepared.plan, prepared.plan.roles.prefix
-        self.executable = str(compile_program(self.toolchain, fold_program or plan.fold_program))
+        build = compile_unoptimised if fold_program else compile_program
+        self.executable = str(build(self.toolchain, fold_program or plan.fold_program))
         data = json.loads(to_json(prepared.data))
         shown = ordering_data(prefix, range(plan.entries), [])
         shown |= control_data(prefix, (0, 0, 0, 0, 0, plan.entries, 0, 0))
