@@ -15,7 +15,7 @@ COLUMNS = {
 }
 SAMPLER = {"chains": 2, "iter_warmup": 200, "iter_sampling": 500}
 TABLES = ("criteria", "pointwise", "comparison", "predictions", "observations")
-RESULTS = {"check", "first_answer", "criteria", "comparison", "report"}
+RESULTS = {"check", "first_answer", "criteria", "report"}
 
 
 def model(prior_scale=2, **keys):

@@ -15,7 +15,7 @@ from heldout.audit.probe import Probe
 from heldout.audit.separation import Separation
 from heldout.core.errors import HeldoutError, listing
 from heldout.design.points import Points, Response
-from heldout.language.likelihood.itemising import Itemisation
+from heldout.language.account import Itemisation
 
 _TOLERANCE, _RELATIVE_TOLERANCE = 1e-4, 1e-10  # above rounding; far below any term that matters
 _SOLVER_TOLERANCE = 0.01  # in an entry, between two solves with their own tolerances

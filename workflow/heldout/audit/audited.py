@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from heldout.audit.findings import Findings, points_of, scheme_of
-from heldout.audit.reading import Reading
-from heldout.audit.stand_ins import FoldData
 from heldout.design.plan import Plan
 from heldout.design.points import Points
 from heldout.design.schemes import Scheme
 from heldout.design.task import Task
-from heldout.language.parser import parse_program
+
+if TYPE_CHECKING:  # most steps need neither, and should not wait for the parser or the table reader
+    from heldout.audit.reading import Reading
+    from heldout.audit.stand_ins import FoldData
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,10 @@ class AuditedModel:
     findings: Findings
 
     @cached_property
-    def reading(self) -> Reading:
+    def reading(self) -> "Reading":
+        from heldout.audit.reading import Reading
+        from heldout.language.parser import parse_program
+
         return Reading(parse_program(self.plan.scored_program), self.plan.roles)
 
     @cached_property
@@ -35,7 +39,9 @@ class AuditedModel:
         return scheme_of(self.plan, self.points, self.findings)
 
     @property
-    def fold_data(self) -> FoldData:
+    def fold_data(self) -> "FoldData":
+        from heldout.audit.stand_ins import FoldData
+
         assert self.plan.bounds
         point = np.array(self.findings.point)
         return FoldData(self.plan, self.plan.bounds, self.data, self.points, point)

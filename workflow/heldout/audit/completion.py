@@ -11,8 +11,8 @@ from heldout.audit.reading import Reading
 from heldout.cmdstan.draws import Draws
 from heldout.cmdstan.evaluator import Evaluator
 from heldout.core.errors import HeldoutError
+from heldout.language.account import Account
 from heldout.language.fold_program import outputs
-from heldout.language.likelihood.account import Account
 from heldout.language.roles import control_data, ordering_data
 from heldout.language.values import stan_value
 

@@ -18,7 +18,7 @@ from heldout.data.table import Table
 from heldout.design.plan import Rows
 from heldout.design.points import row_axis
 from heldout.design.schemes import Scheme
-from heldout.language.likelihood.itemising import Itemisation
+from heldout.language.account import Itemisation
 from heldout.language.roles import Roles
 
 

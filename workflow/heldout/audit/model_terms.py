@@ -7,8 +7,8 @@ import numpy as np
 
 from heldout.core.errors import HeldoutError, listing
 from heldout.language import syntax as s
+from heldout.language.account import excerpt
 from heldout.language.likelihood import DerivationSettings, Likelihood, Role, Term
-from heldout.language.likelihood.account import excerpt
 from heldout.language.likelihood.derive import TALLY
 from heldout.language.values import declared_size, stan_value, values_after
 

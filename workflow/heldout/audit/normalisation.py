@@ -13,9 +13,10 @@ from heldout.audit.enumeration import sum_over_outcomes
 from heldout.audit.probe import Untestable
 from heldout.audit.separation import Separation
 from heldout.core.errors import HeldoutError, listing
+from heldout.language.account import Itemisation
 from heldout.language.fold_program import outputs
 from heldout.language.likelihood.families import family_of
-from heldout.language.likelihood.itemising import BOUNDED, Itemisation
+from heldout.language.likelihood.itemising import BOUNDED
 from heldout.language.syntax import calls
 
 _VALUES_FOLLOWED = 6  # a circle is written for all rows alike, so a few show it

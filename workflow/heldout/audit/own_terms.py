@@ -7,8 +7,8 @@ from heldout.audit.naming import Naming
 from heldout.audit.scored import HoldingOut, ScoredProgram, derivation_settings, with_units
 from heldout.core.errors import HeldoutError
 from heldout.language import syntax as s
+from heldout.language.account import Itemisation, Subtotal
 from heldout.language.likelihood import Role, derive_likelihood
-from heldout.language.likelihood.itemising import Itemisation, Subtotal
 
 
 def with_own_terms(

@@ -13,11 +13,12 @@ from heldout.audit.response import built_values, choose_response
 from heldout.design.bounds import Bounds
 from heldout.design.points import row_axis, sorted_labels
 from heldout.language import syntax as s
+from heldout.language.account import Account
 from heldout.language.extremes import as_written
 from heldout.language.fold_program import free_prefix, outputs
 from heldout.language.lifting import lifted
 from heldout.language.likelihood import DerivationSettings, Likelihood, derive_likelihood
-from heldout.language.likelihood.account import Account, explain
+from heldout.language.likelihood.explaining import explain
 from heldout.language.parser import parse_statements
 from heldout.language.roles import Roles
 from heldout.language.values import declared_size

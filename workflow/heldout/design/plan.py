@@ -9,8 +9,7 @@ import numpy as np
 from heldout.config.request import ModelRequest
 from heldout.core.errors import listing
 from heldout.design.bounds import Bounds
-from heldout.language.likelihood.account import Account
-from heldout.language.likelihood.itemising import Itemisation
+from heldout.language.account import Account, Itemisation
 from heldout.language.roles import Roles
 
 

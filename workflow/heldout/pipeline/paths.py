@@ -14,7 +14,7 @@ SCORE_FILES = ("criteria.csv", "pointwise.csv", "predictions.csv", "observations
 COMPARISON_FILES = ("comparison.csv", "comparison.md", "comparison.tex")
 SUMMARY_FILES = (*SCORE_FILES, *COMPARISON_FILES, "run.json", "report.html")
 POSTERIOR_FILE = "posterior.nc"
-PROJECT_STEPS = ("toolchain", "check", "first_answer", "criteria", "comparison", "report")
+PROJECT_STEPS = ("toolchain", "check", "first_answer", "criteria", "report")
 MODEL_STEPS = (
     *("stan_data", "compile_user", "compile_fold", "sample", "audit", "psis", "posterior"),
     *("maximum_likelihood", "plan_folds", "refine"),
@@ -46,7 +46,6 @@ class Paths(StepPaths):
         self.models, self.figures = self.results / "models", self.results / "figures"
         self.run, self.report = self.results / "run.json", self.results / "report.html"
         self.toolchain, self.summary = self.work / "toolchain", self.work / "summary"
-        self.scored = self.work / "scores"
         # Snakemake empties a folder that is an output, so it is not given the user's.
         self.drawn_figures = self.work / "figures"
         self.running = self.results / ".heldout-lock"  # here, since a folder can have many names

@@ -5,7 +5,7 @@ from typing import Any
 
 from heldout.design.task import Task
 from heldout.fit.summary import FitSummary
-from heldout.language.likelihood.account import ExplainedTerm
+from heldout.language.account import ExplainedTerm
 from heldout.refit.summary import RefitSummary
 
 
@@ -37,15 +37,6 @@ class ModelRecord:
     absent: dict[str, str]  # a column of criteria.csv that is empty: a sentence saying why
     leak: float = 0.0  # nats, by which summaries of the response raise the elpd
     derived: DerivedLikelihood | None = None  # None if log_lik is the program's own
-
-
-@dataclass(frozen=True)
-class Scored:
-    """The part of the record that is known once the models are scored."""
-
-    task: Task
-    models: dict[str, ModelRecord]
-    inputs_digest: str
 
 
 @dataclass(frozen=True, kw_only=True)

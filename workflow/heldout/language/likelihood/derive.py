@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from heldout.language import syntax as s
+from heldout.language.account import Itemisation
 from heldout.language.flow import is_density, needed_for, root
 from heldout.language.likelihood.algebra import ONE, ZERO, call, shifted, substitute
 from heldout.language.likelihood.copies import find_copies
@@ -17,7 +18,7 @@ from heldout.language.likelihood.increments import (
     replaced,
     sites,
 )
-from heldout.language.likelihood.itemising import Itemisation, itemise, subtotalled
+from heldout.language.likelihood.itemising import itemise, subtotalled
 from heldout.language.likelihood.jacobians import Jacobians
 from heldout.language.likelihood.layout import DerivationSettings
 from heldout.language.likelihood.replicates import Replicator

@@ -1,9 +1,9 @@
 """What the audit needs to set the model's own terms beside a log_lik."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from heldout.language import syntax as s
+from heldout.language.account import Itemisation, Subtotal
 from heldout.language.flow import CDF_SUFFIXES, is_density
 from heldout.language.likelihood.algebra import bare
 from heldout.language.likelihood.families import family_of
@@ -14,35 +14,6 @@ from heldout.language.likelihood.transforms import VALUE
 # Their arguments set their support.
 BOUNDED = {"uniform", "pareto", "pareto_type_2", "wiener", "discrete_range", "hypergeometric"}
 _OUTSIDE_ENTRIES = (Role.UNSPLIT, Role.SUMMARY, Role.PREDICTS_OTHER)
-
-
-@dataclass(frozen=True)
-class Subtotal:
-    """All that one statement adds, where a log_lik may hold it or not."""
-
-    line: int
-    text: str
-    in_entries: bool  # it is counted in the entries too
-    of_response: bool  # it reads the response, but belongs to no one entry
-    may_normalise: bool  # a log_lik that leaves it out may be missing a truncation
-
-
-@dataclass(frozen=True)
-class Itemisation:
-    axes: dict[str, list[int]] | None  # those of each response that tell the entries apart
-    in_turn: bool  # each response has entries of its own
-    subtotals: list[Subtotal]
-    built_in: bool  # each term that reads the response is a built-in density of it, or a mixture
-    once: bool  # each entry has one term
-    reads_others: bool  # some term reads the response other than as its variate
-
-    @property
-    def only_densities(self) -> bool:
-        return self.built_in and not any(subtotal.in_entries for subtotal in self.subtotals)
-
-    @property
-    def is_normalised_as_written(self) -> bool:
-        return self.only_densities and self.once and not self.reads_others
 
 
 def subtotalled(classified: Classifier) -> list[list[Piece]]:

@@ -4,13 +4,14 @@ def in_report(names, category):
 
 
 rule criteria:
-    """Every criterion, pointwise and in total."""
+    """Every criterion, pointwise and in total, and the comparison of the models."""
     input:
         each_model("psis", "refine", "maximum_likelihood"),
         PATHS.receipt("check"),
     output:
         PATHS.receipt("criteria"),
-        in_report(SCORE_FILES, "Tables"),
+        update(PATHS.run),
+        in_report(SCORE_FILES + COMPARISON_FILES, "Tables"),
     log:
         PATHS.log("criteria"),
     localrule: True
@@ -20,27 +21,10 @@ rule criteria:
         step("criteria")
 
 
-rule comparison:
-    """Paired differences, weights and verdicts."""
-    input:
-        rules.criteria.output,
-    output:
-        PATHS.receipt("comparison"),
-        update(PATHS.run),
-        in_report(COMPARISON_FILES, "Tables"),
-    log:
-        PATHS.log("comparison"),
-    localrule: True
-    resources:
-        mem_mb=memory_for_tables,
-    shell:
-        step("comparison")
-
-
 rule report:
     """One page that opens offline, and its figures as files."""
     input:
-        rules.comparison.output,
+        rules.criteria.output,
         each_model("posterior"),
     output:
         PATHS.receipt("report"),
