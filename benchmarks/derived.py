@@ -8,7 +8,6 @@ import projects
 from measure import Cost, table
 
 HEADER = "Work | By hand, CPU s | Derived, CPU s | Ratio | elpd by hand | elpd derived"
-REPEATS = 3  # the least is taken, since other work on the machine only adds time
 # Each program's log_lik loop gets this statement, as a derived likelihood brings replicates too.
 WORKS: dict[str, tuple[Callable[[Path], Path], str]] = {
     "A regression, 1,000 rows": (
@@ -44,12 +43,8 @@ def study(scratch: Path) -> str:
     rows = []
     for number, (work, (make, draw)) in enumerate(WORKS.items()):
         edits = (partial(_with_replicates, draw=draw), _without_log_lik)
-        # The two take turns, so that a drift in the machine's speed touches both.
-        runs = [
-            [_run(make(scratch / f"{number}-{turn}-{k}"), edit) for k, edit in enumerate(edits)]
-            for turn in range(REPEATS)
-        ]
-        own, derived = (min(cost.cpu for cost, _ in side) for side in zip(*runs, strict=True))
-        scores = [score for _, score in runs[0]]
+        runs = [_run(make(scratch / f"{number}-{k}"), edit) for k, edit in enumerate(edits)]
+        own, derived = (cost.cpu for cost, _ in runs)
+        scores = [score for _, score in runs]
         rows.append([work, f"{own:.1f}", f"{derived:.1f}", f"{derived / own:.2f}×", *scores])
     return table(HEADER, rows)
