@@ -31,7 +31,13 @@ def test_defaults():
         "data": "d.csv",
         "seed": 1,
         "sampler": {"chains": 4, "iter_warmup": 1000, "iter_sampling": 1000},
-        "cv": {"scheme": "loo", "refit": "all", "folds_per_job": "auto", "mcse": "auto"},
+        "cv": {
+            "scheme": "loo",
+            "refit": "all",
+            "folds_per_job": "auto",
+            "mcse": "auto",
+            "budget": "auto",
+        },
         "models": {"a": {"stan": "a.stan"}},
     }
 
@@ -47,9 +53,19 @@ def test_a_models_sampler_overrides_only_the_keys_it_names(read):
     assert (sampler.chains, sampler.thin) == (2, 1)
 
 
+def test_a_models_cv_overrides_only_the_keys_it_names():
+    models = {"a": {"stan": "a", "cv": {"refit": "all", "budget": 2.5}}, "b": {"stan": "b"}}
+    shared = {"scheme": "kfold", "refit": "none", "mcse": 0.5}
+    requests = Project({"data": "d", "cv": shared, "models": models}, Path()).requests
+    assert requests["a"].cv == CrossValidation(scheme="kfold", refit="all", mcse=0.5, budget=2.5)
+    assert requests["b"].cv == CrossValidation(**shared)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        (BASE + "cv: {budget: 0}", "cv.budget: Input should be greater than 0"),
+        ("data: d\nmodels: {a: {stan: a, cv: {k: 3}}}", "models.a.cv: all models share 'k'"),
         (BASE + "sede: 2", "unknown key 'sede'; did you mean 'seed'?"),
         (BASE + "cv: {sheme: loo}", "cv: unknown key 'sheme'; did you mean 'scheme'?"),
         ("data: d\nmodels: {my-model: {stan: a, input: {}}}", "models.my-model: unknown key"),

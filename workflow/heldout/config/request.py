@@ -16,7 +16,7 @@ class ModelRequest:
     written: Model  # its paths as the config spells them
     fit_files: dict[str, list[str]]  # what each entry of `fit` matches
     seed: int
-    cv: CrossValidation
+    cv: CrossValidation  # with the model's own keys in place
     drops_with: list[Model]  # under `missing: drop`, the models whose gaps drop a row
 
     @property
@@ -45,7 +45,7 @@ def request_for(config: Config, name: str, base: Path) -> ModelRequest:
         written=model,
         fit_files={pattern: matching_files(pattern) for pattern in patterns},
         seed=config.seed,
-        cv=config.cv,
+        cv=replace(config.cv, **vars(model.cv)),
         drops_with=[located(other) for other in others],
     )
 

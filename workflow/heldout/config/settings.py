@@ -63,11 +63,18 @@ class Sampler:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CrossValidation:
-    scheme: Literal["loo", "kfold", "group", "future"] = "loo"
+class Refitting:
+    """The keys of `cv` that a model may set for itself. They leave the task as it is."""
+
     refit: Literal["all", "unreliable", "none"] = "all"
-    folds_per_job: Count | Literal["auto"] = "auto"
     mcse: Positive | Literal["auto"] = "auto"
+    budget: Positive | Literal["auto"] = "auto"  # in full fits
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossValidation(Refitting):
+    scheme: Literal["loo", "kfold", "group", "future"] = "loo"
+    folds_per_job: Count | Literal["auto"] = "auto"
     k: Annotated[int, Ge(2)] = 10
     stratify: str | None = None
     by: str | None = None
@@ -91,6 +98,7 @@ class Model(TableOptions):
     data: str = ""
     response: Texts | None = None
     sampler: Sampler = field(default_factory=Sampler)
+    cv: Refitting = field(default_factory=Refitting)
     inputs: dict[str, Any] = field(default_factory=dict)
     log_lik: str = "log_lik"
     predictive: str | None = None
@@ -105,7 +113,7 @@ class Model(TableOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class Config(TableOptions):
-    """Once validated, each model holds the top-level table and `sampler` that it inherits."""
+    """Once validated, each model holds the top-level table, `sampler` and `cv` it inherits."""
 
     data: str = ""
     seed: Annotated[int, Ge(0), Lt(2**31)] = 1

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from heldout.config.settings import SCHEME_KEYS, Config, Model, TableOptions
+from heldout.config.settings import SCHEME_KEYS, Config, CrossValidation, Model, TableOptions
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.core.names import folder
@@ -56,6 +56,8 @@ class _Reader:
             raise _fault(where, f"should be a mapping with keys from: {', '.join(kinds)}")
         for key in given:
             if key not in kinds:
+                if where[-1:] == ("cv",) and key in vars(CrossValidation()):
+                    raise _fault(where, f"all models share '{key}'; set it in the top-level `cv`")
                 near = difflib.get_close_matches(str(key).lower(), kinds, 1, 0.5)
                 hint = f"did you mean '{near[0]}'?" if near else f"use {', '.join(kinds)}"
                 raise _fault(where, f"unknown key '{key}'; {hint}")
@@ -77,7 +79,8 @@ def validate(content: Mapping[str, Any]) -> tuple[Config, dict[str, Any]]:
     models = {name: _inherit(config, name, written["models"][name]) for name in list(config.models)}
     results = os.path.normpath(os.path.expanduser(config.results))
     shown = ("chains", "iter_warmup", "iter_sampling", *written.get("sampler", ()))
-    cv = {key: vars(config.cv)[key] for key in ("scheme", "refit", "folds_per_job", "mcse")}
+    cv_keys = ("scheme", "refit", "folds_per_job", "mcse", "budget")
+    cv = {key: vars(config.cv)[key] for key in cv_keys}
     filled = {
         "seed": config.seed,
         "sampler": {key: vars(config.sampler)[key] for key in shown},
@@ -151,7 +154,9 @@ def _inherit(config: Config, name: str, written: Mapping[str, Any]) -> Model:
         for variable, entry in model.inputs.items()
     }
     data = model.data or config.data
-    return replace(model, data=data, sampler=sampler, inputs=inputs, **inherited)
+    shared = {k: getattr(config.cv, k) for k in vars(model.cv) if k not in written.get("cv", ())}
+    cv = replace(model.cv, **shared)
+    return replace(model, data=data, sampler=sampler, cv=cv, inputs=inputs, **inherited)
 
 
 def _with_typed_options(entry: Any, where: tuple[str, ...]) -> Any:

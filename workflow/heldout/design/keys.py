@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from heldout.cmdstan.toolchain import Toolchain
+from heldout.config.settings import Refitting
 from heldout.core.files import digest
 from heldout.core.records import encode
 from heldout.design.plan import Keys, Plan
@@ -46,7 +47,12 @@ def keys_for(
     posteriors = digest(_DRAWS_VERSION, fit, roles, scheme.order, scheme.folds, horizon)
     refits = digest(posteriors, plan.fold_program)
     # All the rest of the plan, so that a new field cannot be forgotten.
-    rest = vars(plan) | {"request": replace(model, stan="", data=""), "sources": None}
+    rest = vars(plan) | {
+        "request": replace(model, stan="", data="", cv=Refitting()),
+        "sources": None,
+    }
     findings = hashlib.sha256(encode(rest | {"column_digests": None})).hexdigest()
-    audit = digest(code, refits, cv.scheme, cv.scheme_keys, findings)
-    return Keys(fit, posteriors, refits, audit, digest(audit, cv.refit, cv.mcse))
+    # The audit asks more of a model that is refitted, and less if weights free every unit.
+    asked = cv.refit if plan.roles.weights else cv.refits
+    audit = digest(code, refits, cv.scheme, cv.scheme_keys, asked, findings)
+    return Keys(fit, posteriors, refits, audit, digest(audit, cv.refit, cv.mcse, cv.budget))
