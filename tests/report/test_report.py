@@ -15,7 +15,7 @@ import pytest
 
 from heldout.report import checks, methods, tables
 from heldout.report.calibration import pit_curve
-from heldout.report.canvas import thinned
+from heldout.report.drawing.chart import thinned
 from heldout.report.files import is_figure_name
 from heldout.report.page import write_report
 from heldout.report.terminal import summary
@@ -324,7 +324,7 @@ def test_output_is_the_same_in_another_process(tmp_path):
         "import pathlib, sys; from heldout.report.page import write_report;"
         "from heldout.report.view import RunView; out = pathlib.Path(sys.argv[1]);"
         "write_report(RunView(out), out / 'report.html', out / 'figures');"
-        "assert not {'scipy', 'matplotlib.pyplot'} & set(sys.modules)"
+        "assert not {'scipy', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, second], check=True)
     one, other = (

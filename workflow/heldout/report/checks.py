@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from heldout.criteria.psis import is_high_k
 from heldout.report.calibration import pit_curve
+from heldout.report.points import high_k_sentence
 from heldout.report.text import counted, integer, listing, number, small
 from heldout.report.view import RunView
 from heldout.results.comparison import PSIS_AND_REFITS
 
 Level = Literal["problem", "caution", "passed", "note"]
 # These keep a finding to a line or two. The tables hold the rest.
-_MAX_HIGH_K_NAMED = 3
 _MAX_UNITS_NAMED = 12
 
 
@@ -170,27 +169,11 @@ def _psis(results: RunView) -> Iterator[Check]:
     elif results.method is PSIS_AND_REFITS:
         finding = (
             f"PSIS stands in for a refit at each {results.unit} whose Pareto k allows it, and the "
-            f"Monte Carlo error leaves out any bias that it has. {high_k(results)}"
+            f"Monte Carlo error leaves out any bias that it has. {high_k_sentence(results)}"
         )
         yield Check("note", "PSIS", [finding])
     elif high.sum():
-        yield Check("note", "PSIS", [f"{high_k(results)} The verdict does not use PSIS."])
-
-
-def high_k(results: RunView) -> str:
-    """Where Pareto k is too high, in a sentence."""
-    places = []
-    for name, table in results.pointwise.items():
-        units = list(table.index[is_high_k(table["pareto_k"], results.records[name].k_threshold)])
-        if count := results.criteria.at[name, "n_high_k"]:
-            few = len(units) == count <= _MAX_HIGH_K_NAMED
-            where = _named(results, units) if few else counted(count, results.unit)
-            places.append(f"for {name} at {where}")
-    if not places:
-        return "No Pareto k is above its threshold."
-    if others := len(places[_MAX_HIGH_K_NAMED:]):
-        places[_MAX_HIGH_K_NAMED:] = [f"for {counted(others, 'other model')}"]
-    return f"Pareto k is too high {'; '.join(places)}."
+        yield Check("note", "PSIS", [f"{high_k_sentence(results)} The verdict does not use PSIS."])
 
 
 def _misfit(results: RunView) -> Iterator[Check]:

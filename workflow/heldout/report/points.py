@@ -2,11 +2,13 @@
 
 import pandas as pd
 
-from heldout.report.text import counted, listing, shortened, significant
+from heldout.criteria.psis import is_high_k
+from heldout.report.text import counted, listing, named, shortened, significant
 from heldout.report.view import RunView
 
 # These keep a table to a glance. The CSV files hold the rest.
 _MAX_UNITS = 6
+_MAX_HIGH_K_NAMED = 3
 _MAX_COLUMNS = 12
 _MAX_TEXT_WIDTH = 60
 
@@ -38,6 +40,27 @@ def influential(results: RunView) -> pd.DataFrame:
         candidates.append(losses.nlargest(_MAX_UNITS, "loss"))
     worst = pd.concat(candidates).sort_values("loss", ascending=False, kind="stable")
     return worst[~worst.index.duplicated()].head(_MAX_UNITS)
+
+
+def high_k(results: RunView, model: str) -> pd.DataFrame:
+    """The units whose Pareto k is too high."""
+    table = results.pointwise[model]
+    return table[is_high_k(table["pareto_k"], results.records[model].k_threshold)]
+
+
+def high_k_sentence(results: RunView) -> str:
+    places = []
+    for name in results.pointwise:
+        units = list(high_k(results, name).index)
+        if (count := results.criteria.at[name, "n_high_k"]) > 0:
+            few = len(units) == count <= _MAX_HIGH_K_NAMED
+            where = results.unit_names(units) if few else counted(count, results.unit)
+            places.append(f"for {named(name)} at {where}")
+    if not places:
+        return "No Pareto k is above its threshold."
+    if others := len(places[_MAX_HIGH_K_NAMED:]):
+        places[_MAX_HIGH_K_NAMED:] = [f"for {counted(others, 'other model')}"]
+    return f"Pareto k is too high {'; '.join(places)}."
 
 
 def data_values(results: RunView, unit: str) -> str:

@@ -1,17 +1,18 @@
 """The result as plain text, for the end of a run."""
 
-import re
+from functools import partial
 
 from rich.cells import cell_len
 
 from heldout.report.checks import checks
-from heldout.report.text import counted, number, one_line, shortened, small
+from heldout.report.text import counted, number, shortened, small, unmarked, wrapped
 from heldout.report.view import RunView
 
 _COLUMNS = 99  # fits a window of 100
 _MAX_FINDINGS = 3  # of one warning, so that the table stays on the screen
 # Our own symbols, for terminals and log files that are not UTF-8.
 _ASCII = str.maketrans({"−": "-", "–": "-", "∞": "inf"})
+_wrapped = partial(wrapped, columns=_COLUMNS)
 
 
 def summary(results: RunView) -> str:
@@ -27,7 +28,9 @@ def summary(results: RunView) -> str:
             findings = check.findings[:_MAX_FINDINGS]
             if more := len(check.findings) - len(findings):
                 findings.append(f"And {more} more: see the report.")
-            lines += _wrapped(f"Warning ({check.topic}): {' '.join(findings)}", indent="  ")
+            lines += _wrapped(
+                f"Warning ({check.topic}): {unmarked(' '.join(findings))}", indent="  "
+            )
     return "\n".join(lines)
 
 
@@ -59,14 +62,3 @@ def _table(results: RunView) -> list[str]:
     return [
         name + " " * (size - cell_len(name)) + row for name, row in zip(names, rows, strict=True)
     ]
-
-
-def _wrapped(text: str, indent: str = "") -> list[str]:
-    """Wrap by columns: textwrap counts characters, and a CJK character takes two columns."""
-    lines: list[str] = []
-    for word in re.findall(r"\S+", one_line(text)):
-        if lines and cell_len(f"{lines[-1]} {word}") <= _COLUMNS:
-            lines[-1] += f" {word}"
-        else:
-            lines.append((indent if lines else "") + shortened(word, _COLUMNS - len(indent)))
-    return lines

@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from heldout.core import errors
 
 ABSENT = "–"
+_OPEN, _CLOSE = "\u2068", "\u2069"  # Unicode's marks of a piece of text that stands apart
 _MAX_LISTED = 6  # a longer list buries its sentence
 _SCIENTIFIC_FROM = 1e7  # more digits than this cannot be taken in at a glance
 
@@ -91,3 +92,28 @@ def shortened(text: str, columns: int) -> str:
         return text
     cuts = (f"{text[:keep]}…{text[-keep:]}" for keep in range(columns // 2, 0, -1))
     return next(cut for cut in cuts if cell_len(cut) <= columns and len(cut) <= len(text))
+
+
+def wrapped(text: str, columns: int, indent: str = "") -> list[str]:
+    """Wrap by columns: textwrap counts characters, and a CJK character takes two columns."""
+    lines: list[str] = []
+    for word in re.findall(r"\S+", one_line(text)):
+        if lines and cell_len(f"{lines[-1]} {word}") <= columns:
+            lines[-1] += f" {word}"
+        else:
+            lines.append((indent if lines else "") + shortened(word, columns - len(indent)))
+    return lines
+
+
+def named(model: str) -> str:
+    """Mark a model's name within a sentence, where `subject` would read as a word."""
+    return f"{_OPEN}{unmarked(model)}{_CLOSE}"
+
+
+def unmarked(sentence: str, before: str = "", after: str = "") -> str:
+    """Put `before` and `after` in place of the marks around each name."""
+    return sentence.replace(_OPEN, before).replace(_CLOSE, after)
+
+
+def quoted(sentence: str) -> str:
+    return unmarked(sentence, "“", "”")

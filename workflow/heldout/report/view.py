@@ -1,6 +1,7 @@
 """A results folder, read once and arranged as the report needs it."""
 
 from dataclasses import fields
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -8,10 +9,12 @@ import pandas as pd
 from heldout.criteria.compare import Standing
 from heldout.criteria.verdicts import NOTABLE_LEAK, Comparison
 from heldout.design.splitting import SCHEMES
-from heldout.report.text import listing
+from heldout.report.text import capitalised, listing
 from heldout.results.comparison import METHODS, Method, candidates
 from heldout.results.folder import ResultsFolder
 from heldout.results.schema import COMPARISON, CRITERIA, OBSERVATIONS, POINTWISE, PREDICTIONS
+
+_MAX_UNITS_NAMED = 12  # keeps a finding to a line or two
 
 
 class RunView:
@@ -84,6 +87,33 @@ class RunView:
     def scores(self, model: str) -> pd.Series:
         """The pointwise elpd on which the verdict rests."""
         return self.pointwise[model][self.method.column]
+
+    @cached_property
+    def labels_are_rows(self) -> bool:
+        """Whether each unit is labelled by the number of one of its rows."""
+        rows = self.observations
+        own = pd.to_numeric(rows["unit"], errors="coerce") == rows["row"]
+        return not self.scheme.whole_groups and bool(own.groupby(rows["unit"]).any().all())
+
+    @property
+    def _noun(self) -> str:
+        """What comes before a label. That of a forecast is where it starts, not its number."""
+        if self.scheme.forecasts:
+            return "forecast from row" if self.labels_are_rows else "forecast from"
+        return self.unit
+
+    @property
+    def unit_heading(self) -> str:
+        return capitalised(self._noun)
+
+    def unit_name(self, label: str, *, article: bool = True) -> str:
+        return f"{'the ' * (article and self.scheme.forecasts)}{self._noun} {label}"
+
+    def unit_names(self, labels: list[str]) -> str:
+        if len(labels) == 1:
+            return self.unit_name(labels[0])
+        plural = self._noun.replace("forecast ", "the forecasts ")
+        return f"{plural}{'s' * (not plural.endswith(' from'))} {listing(labels, _MAX_UNITS_NAMED)}"
 
     def whom(self, models: list[str], everyone: str = "all models") -> str:
         return everyone if len(models) == len(self.models) > 1 else listing(models)
