@@ -7,7 +7,6 @@ divided out like any other.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -53,14 +52,8 @@ class FoldData:
         return {name: np.asarray(value).tolist() for name, value in changes.items()}
 
     def _training_table(self, entries: np.ndarray) -> Table:
-        kept = np.ones(len(self.plan.rows), bool)
-        for point in self.point_of_entry[entries]:
-            kept[self.points.rows[point]] = False
-        columns = {
-            name: np.array(values, object if isinstance(values[0], str) else float)[kept]
-            for name, values in self.plan.observations.items()
-        }
-        return Table(Path(), columns, np.array(self.plan.rows.numbers)[kept])
+        held = (row for point in self.point_of_entry[entries] for row in self.points.rows[point])
+        return self.plan.table().without([self.plan.rows.numbers[row] for row in held])
 
     def candidates(self, entries: np.ndarray) -> Iterator[tuple[StandIn, StandIn]]:
         """Pairs of different values. If both give the same bounds, neither is an extreme."""

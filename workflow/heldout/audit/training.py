@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from heldout.core.errors import HeldoutError
 from heldout.data.expressions import evaluate, log_jacobian, rowwise_columns
-from heldout.data.table import Table
 from heldout.design.plan import Plan
 from heldout.design.points import Points
 
@@ -44,11 +42,7 @@ class TrainingData:
         self.rows = y.shape[points.row_axis[name]]
         by_row = np.moveaxis(y, points.row_axis[name], 0).reshape(self.rows, -1).mean(axis=1)
         self.by_row = np.nan_to_num(by_row)
-        columns = {
-            name: np.array(values, object if isinstance(values[0], str) else float)
-            for name, values in plan.observations.items()
-        }
-        self.table = Table(Path(), columns, np.array(plan.rows.numbers))
+        self.table = plan.table()
 
     def _rows_of(self, entries: np.ndarray) -> np.ndarray:
         return np.unique(np.concatenate([self.points.rows[p] for p in self.point[entries]]))

@@ -4,6 +4,7 @@ import glob
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from heldout.config.settings import Config, CrossValidation, Model
 
@@ -23,6 +24,7 @@ class ModelRequest:
     def named_files(self) -> list[str]:
         """The files that the config names; other rules may be the ones to make them."""
         found = [path for m in (self.model, *self.drops_with) for path in (m.stan, m.data)]
+        found += [self.model.table] if self.model.table else []
         found += [
             locate(Path(self.base), str(entry["file"]))
             for entry in self.model.inputs.values()
@@ -33,7 +35,9 @@ class ModelRequest:
 
 def request_for(config: Config, name: str, base: Path) -> ModelRequest:
     def located(model: Model) -> Model:
-        return replace(model, stan=locate(base, model.stan), data=locate(base, model.data))
+        paths = {"stan": model.stan, "data": model.data, "table": model.table}
+        found: dict[str, Any] = {key: locate(base, path) for key, path in paths.items() if path}
+        return replace(model, **found)
 
     model = config.models[name]
     patterns = [locate(base, pattern) for pattern in model.fit or []]

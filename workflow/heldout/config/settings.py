@@ -96,7 +96,9 @@ class CrossValidation(Refitting):
 class Model(TableOptions):
     stan: str
     data: str = ""
+    table: str = ""  # of the same rows, beside Stan JSON
     response: Texts | None = None
+    outcome: Texts | None = None  # the response, as expressions of `table`
     sampler: Sampler = field(default_factory=Sampler)
     cv: Refitting = field(default_factory=Refitting)
     inputs: dict[str, Any] = field(default_factory=dict)
@@ -116,6 +118,7 @@ class Config(TableOptions):
     """Once validated, each model holds the top-level table, `sampler` and `cv` it inherits."""
 
     data: str = ""
+    table: str = ""
     seed: Annotated[int, Ge(0), Lt(2**31)] = 1
     missing: Literal["error", "drop"] = "error"
     results: str = "results"

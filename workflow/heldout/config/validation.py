@@ -15,6 +15,7 @@ from heldout.core.errors import HeldoutError
 from heldout.core.names import folder
 
 _MAX_FOLDER_BYTES = 120
+_ONLY_BESIDE_JSON = "it stands beside Stan JSON, and `data` is a table itself. Remove the key."
 _Section = TypeVar("_Section")
 
 
@@ -77,6 +78,8 @@ def validate(content: Mapping[str, Any]) -> tuple[Config, dict[str, Any]]:
     _check_scheme(config, written.get("cv", {}))
     _check_names(config)
     models = {name: _inherit(config, name, written["models"][name]) for name in list(config.models)}
+    if config.table and not any(model.table for model in models.values()):
+        raise _fault(("table",), _ONLY_BESIDE_JSON)
     results = os.path.normpath(os.path.expanduser(config.results))
     shown = ("chains", "iter_warmup", "iter_sampling", *written.get("sampler", ()))
     cv_keys = ("scheme", "refit", "folds_per_job", "mcse", "budget")
@@ -146,17 +149,38 @@ def _inherit(config: Config, name: str, written: Mapping[str, Any]) -> Model:
     sampler = replace(config.sampler, **own)
     if sampler.adapt_engaged and not sampler.iter_warmup:
         raise _fault(("sampler",), "`iter_warmup: 0` needs `adapt_engaged: false`")
+    data, table = model.data or config.data, _table_beside(config, name)
     # A `footer` meant for one file would drop a row of data from another.
-    shares_keys = not config.data or model.data in ("", config.data)
+    shares_keys = (table or data) in (config.table, config.data) or not (
+        config.table or config.data
+    )
     inherited = {k: v for k, v in config.table_keys.items() if shares_keys and k not in written}
     inputs = {
         variable: _with_typed_options(entry, ("models", name, "inputs", variable))
         for variable, entry in model.inputs.items()
     }
-    data = model.data or config.data
     shared = {k: getattr(config.cv, k) for k in vars(model.cv) if k not in written.get("cv", ())}
     cv = replace(model.cv, **shared)
-    return replace(model, data=data, sampler=sampler, cv=cv, inputs=inputs, **inherited)
+    return replace(
+        model, data=data, table=table, sampler=sampler, cv=cv, inputs=inputs, **inherited
+    )
+
+
+def _table_beside(config: Config, name: str) -> str:
+    model = config.models[name]
+    is_json = (model.data or config.data).lower().endswith(".json")
+    table = model.table or config.table * is_json
+    if table and not is_json:
+        raise _fault(("models", name, "table"), _ONLY_BESIDE_JSON)
+    if table.lower().endswith(".json"):
+        raise _fault(("table",), "should be a CSV, xlsx or Parquet file. Stan JSON goes in `data`.")
+    if model.outcome and not table:
+        raise _fault(
+            ("models", name, "outcome"),
+            "it ties Stan JSON to a `table`, and this model has none. Fill the response in "
+            "`inputs`, as in `y: log(weight)`.",
+        )
+    return table
 
 
 def _with_typed_options(entry: Any, where: tuple[str, ...]) -> Any:

@@ -111,7 +111,7 @@ class Table:
 
     def where(self, marked: np.ndarray) -> str:
         """The marked entries, as "rows 3, 7"."""
-        rows = self.rows[marked] if self.json is None else np.flatnonzero(marked) + 1
+        rows = self.rows[marked] if len(self.rows) == len(marked) else np.flatnonzero(marked) + 1
         return f"row{'s' * (len(rows) > 1)} {listing(rows)}"
 
     def _unless(self, problem_of: Callable[[TypedColumn], str], name: str) -> np.ndarray:

@@ -48,7 +48,7 @@ def keys_for(
     refits = digest(posteriors, plan.fold_program)
     # All the rest of the plan, so that a new field cannot be forgotten.
     rest = vars(plan) | {
-        "request": replace(model, stan="", data="", cv=Refitting()),
+        "request": replace(model, stan="", data="", table="", cv=Refitting()),
         "sources": None,
     }
     findings = hashlib.sha256(encode(rest | {"column_digests": None})).hexdigest()

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from heldout.core.errors import listing
 from heldout.design.bounds import Bounds
 from heldout.language.account import Account, Itemisation
 from heldout.language.roles import Roles
+
+if TYPE_CHECKING:  # most steps should not wait for the table reader
+    from heldout.data.table import Table
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,16 @@ class Plan:
     @property
     def name(self) -> str:
         return self.request.name
+
+    def table(self) -> "Table":
+        """The columns that the model uses, on which its expressions can be evaluated again."""
+        from heldout.data.table import Table
+
+        columns = {
+            name: np.array(values, object if any(isinstance(x, str) for x in values) else float)
+            for name, values in self.observations.items()
+        }
+        return Table(Path(), columns, np.array(self.rows.numbers))
 
 
 def old_syntax_notice(plans: Sequence[Plan]) -> str:

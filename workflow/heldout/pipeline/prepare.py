@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.core.files import file_digest
 from heldout.data.binding import bind, input_columns, missing_rows
-from heldout.data.table import Table, read_table
+from heldout.data.expressions import used_columns
+from heldout.data.table import read_table
 from heldout.design.keys import keys_for
 from heldout.design.outcome import column_digests, describe_outcome
 from heldout.design.plan import Keys, Plan
@@ -30,6 +32,7 @@ from heldout.design.points import cut_into_points
 from heldout.design.rows import describe_rows, design_columns
 from heldout.design.schemes import Scheme, ScoredPoints
 from heldout.design.splitting import build_scheme
+from heldout.design.tables import ModelTables, read_tables
 from heldout.language import syntax
 from heldout.language.fold_program import derive_fold_program, outputs
 from heldout.language.parser import parse_program
@@ -49,17 +52,20 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     source = read_source(toolchain.stanc, Path(model.stan))
     program = parse_program(source.text, source.lines)
     declared = syntax.declarations(program.data)
-    table = read_table(Path(model.data), model)
-    dropped, sources = _incomplete_rows(request, toolchain, table)
-    sources |= source.files | {model.data: table.sha256}
-    table = table.without(dropped) if dropped else table
+    tables = read_tables(model)
+    dropped, sources = _incomplete_rows(request, toolchain, tables)
+    sources |= source.files | {model.data: tables.data.sha256}
+    sources |= {model.table: tables.beside.sha256} if tables.beside else {}
+    tables = tables.without(dropped) if dropped else tables
+    table, described = tables.data, tables.described
     ones = [model.weights] if model.weights else []
     bound = bind(declared, model.inputs, table, Path(request.base), ones)
     sources |= {str(path): sha256 for path, sha256 in bound.files.items()}
     naming = Naming(**{key: getattr(model, key) for key in Naming.__annotations__})
     naming = replace(naming, response=model.response or [])
-    design_columns(model, cv, table)
-    held = HoldingOut(cv.scheme, len(table.rows), table.labels(model.units) if model.units else [])
+    design = design_columns(model, cv, described)
+    units = described.labels(model.units) if model.units else []
+    held = HoldingOut(cv.scheme, len(described.rows), units)
     scored = scored_program(
         program, source.text, naming, held, bound.values, extreme_inputs(bound, table)
     )
@@ -72,7 +78,8 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     program, roles = scored.program, scored.roles
     response = {name: np.asarray(bound.values[name]) for name in roles.response}
     entries = declared_size(outputs(program)[roles.log_lik], bound.values)
-    rows = describe_rows(model, cv, table, response, entries)
+    own_terms = tables.in_own_terms(bound, response, model)
+    rows = describe_rows(model, cv, described, response, entries)
     _check_size(model.sampler, entries or len(rows))
     points = cut_into_points(response, entries or len(rows), rows)
     every_point = ScoredPoints(points.rows, points.labels, range(len(points)))
@@ -94,7 +101,10 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         (fold, divides), terms = _fold_program(reading, source, cv, toolchain), None
 
     fit_files = _fit_files(request.fit_files)
-    shown = columns | design_columns(model, cv, table)
+    summaries = summary_inputs(roles, bound, table)
+    if tables.beside:  # the JSON's lists are shown only where a fold computes with them
+        again = [*chain(*summaries.values()), *(bounds.expressions.values() if bounds else ())]
+        columns = set().union(*(used_columns(text, table) for text in again))
     plan = Plan(
         request=request,
         sources=sources | {path: file_digest(path) or "" for path in fit_files},
@@ -111,15 +121,11 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         entries=entries,
         rows=rows,
         dropped_rows=sorted(dropped),
-        outcome=describe_outcome(roles.response, bound, table),
-        column_digests=column_digests(table),
+        outcome=describe_outcome(roles.response, own_terms, described),
+        column_digests=column_digests(tables.beside or table),
         response_columns=sorted(response_columns(roles, bound, table)),
-        summary_inputs=summary_inputs(roles, bound, table),
-        observations={
-            name: column.tolist()
-            for name, column in table.columns.items()
-            if name in shown and len(column) == len(rows)
-        },
+        summary_inputs=summaries,
+        observations=tables.observations(columns, design, len(rows)),
         fit_files=fit_files,
     )
     keys = keys_for(plan, program, given, scheme, toolchain, code)
@@ -127,13 +133,13 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
 
 
 def _incomplete_rows(
-    request: ModelRequest, toolchain: Toolchain, table: Table
+    request: ModelRequest, toolchain: Toolchain, own_tables: ModelTables
 ) -> tuple[set[int], dict[str, str]]:
     """The rows that lack a value for any model, and the digests of the files read to find them."""
     rows: set[int] = set()
     files: dict[str, str] = {}
-    tables, sources = {_table_key(request.model): table}, {}
-    for model in request.drops_with:
+    tables, sources = {_table_key(request.model): own_tables.data}, {}
+    for model in (model for model in request.drops_with if not model.table):
         # Before they are read, since a file that is refused counts too.
         files = {path: file_digest(path) or "" for path in (model.stan, model.data)} | files
         try:

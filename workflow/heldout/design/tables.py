@@ -1,0 +1,50 @@
+"""A model's tables: the one that fills Stan's data, and the one that describes its rows."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from heldout.config.settings import Model, TableOptions
+from heldout.data.beside import response_expressions, with_json_columns
+from heldout.data.binding import Bound
+from heldout.data.table import Table, read_table
+
+
+@dataclass(frozen=True)
+class ModelTables:
+    data: Table
+    beside: Table | None = None  # the config's `table`, if `data` is Stan JSON
+
+    @property
+    def described(self) -> Table:
+        """Where `by`, `units` and their like find their columns."""
+        return with_json_columns(self.beside, self.data) if self.beside else self.data
+
+    def without(self, rows: Collection[int]) -> "ModelTables":
+        return ModelTables(self.data.without(rows), self.beside and self.beside.without(rows))
+
+    def in_own_terms(self, bound: Bound, response: Mapping[str, np.ndarray], model: Model) -> Bound:
+        """`bound`, with expressions that give the response from the described table."""
+        if not self.beside:
+            return bound
+        found = response_expressions(response, model.outcome or [], self.beside, self.data)
+        return replace(bound, expressions=found)
+
+    def observations(self, read: set[str], design: set[str], rows: int) -> dict[str, list[Any]]:
+        """The columns to keep: those of `data` that are `read`, and those of the design."""
+        wanted = read | (design - set(self.beside.columns if self.beside else ()))
+        kept = {name: x for name, x in self.data.columns.items() if name in wanted}
+        if self.beside:  # which of its columns went into the JSON is not known
+            own = sorted(self.beside.columns.items(), key=lambda item: item[0] not in design)
+            kept = {name + " (table)" * (name in kept): x for name, x in own} | kept
+        return {name: column.tolist() for name, column in kept.items() if len(column) == rows}
+
+
+def read_tables(model: Model) -> ModelTables:
+    if not model.table:
+        return ModelTables(read_table(Path(model.data), model))
+    stan = read_table(Path(model.data), TableOptions(distinct_labels=model.distinct_labels))
+    return ModelTables(stan, read_table(Path(model.table), model))
