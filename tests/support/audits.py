@@ -36,8 +36,8 @@ class Bench:
     def __init__(self, toolchain, folder):
         self.toolchain, self.folder = toolchain, folder
 
-    def prepare(self, program, columns, *, name="m", cv=None, as_json=False, **model):
-        """`program` is a path or a text; `model` holds the model's keys of the config."""
+    def prepare(self, program, columns, *, name="m", cv=None, as_json=False, top=None, **model):
+        """`program` is a path or a text; `model` and `top` hold keys of the config."""
         if not isinstance(program, Path):
             Path(f"{name}.stan").write_text(program)
             program = f"{name}.stan"
@@ -47,7 +47,8 @@ class Bench:
         else:
             pd.DataFrame(columns).to_csv(data, index=False)
         models = {name: {"stan": str(program), "data": str(data), **model}}
-        (request,) = Project({"cv": cv or {}, "models": models}, Path()).requests.values()
+        config = {"cv": cv or {}, "models": models, **(top or {})}
+        (request,) = Project(config, Path()).requests.values()
         return prepare(request, self.toolchain)
 
     def sample(self, prepared, fold_program=None, init="2"):

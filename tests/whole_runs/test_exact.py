@@ -132,6 +132,43 @@ def test_groups_are_scored_jointly(project):
     )
 
 
+def test_k_fold_by_group_scores_each_group_given_the_other_folds(project):
+    cv = {"scheme": "kfold", "k": 2, "by": "g"}
+    project.write(COLUMNS, cv=cv, models={"line": regression("x")}).run()
+    table = project.pointwise("line")
+    fold = table.set_index("unit")["fold"][GROUPS].to_numpy()
+    assert sorted(table["fold"]) == [1, 1, 2, 2]
+    truth = [
+        regression_score(X, y, ROWS[fold != fold[i]], ROWS[GROUPS[i] == GROUPS]) for i in range(4)
+    ]
+    assert_matches(project, "line", truth)
+    said = "all the rows of a new g together from the other 1 of 2 random folds of whole g groups"
+    assert said in (project.results / "report.html").read_text("utf-8")
+
+
+def test_the_users_own_folds_among_filtered_rows(project):
+    fold, kept = np.array([7, 3, 3, 9, 7, 7, 9, 3, 9, 9, 3, 7]), ROWS[GROUPS != "b"]
+    cv, models = {"scheme": "kfold", "folds": "block"}, {"line": regression("x")}
+    project.write(COLUMNS | {"block": fold}, cv=cv, filter='g != "b"', models=models).run()
+    table = project.pointwise("line")
+    assert table["fold"].tolist() == fold[kept].tolist()
+    assert table["unit"].tolist() == (kept + 1).tolist()
+    truth = [regression_score(X, y, kept[fold[kept] != fold[i]], [i]) for i in kept]
+    assert_matches(project, "line", truth)
+    page = (project.results / "report.html").read_text("utf-8")
+    assert "3 that the column block gives" in page and "which left out 3 rows" in page
+
+
+@pytest.mark.parametrize("by", [None, pytest.param("g", marks=pytest.mark.slow)])
+def test_a_test_set_is_scored_given_the_training_rows_alone(project, by):
+    cv = {"scheme": "holdout", "test": 'g == "b" or g == "d"', "by": by}
+    project.write(COLUMNS, cv=cv, models={"line": regression("x")}).run()
+    units = [ROWS[1::4], ROWS[3::4]] if by else ROWS[1::2, None]
+    assert_matches(project, "line", [regression_score(X, y, ROWS[::2], unit) for unit in units])
+    assert sorted(project.table("predictions")["row"]) == (ROWS[1::2] + 1).tolist()
+    assert "from the 6 rows outside it" in (project.results / "report.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize("horizon", [1, 3])
 def test_forecasts_of_an_autoregression(project, horizon):
     series = [0.0]

@@ -54,7 +54,7 @@ class AuditedModel:
 
     @property
     def task(self) -> Task:
-        return self.scheme.task(self.plan.request.model.units)
+        return self.scheme.task
 
     @cached_property
     def log_jacobian(self) -> np.ndarray:

@@ -1,10 +1,11 @@
 """Inputs that are computed from the response's own columns."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from heldout.audit.reading import Reading
+from heldout.config.settings import CrossValidation
 from heldout.core.errors import HeldoutError, listing
 from heldout.data.binding import Bound
 from heldout.data.expressions import rowwise_columns
@@ -35,21 +36,10 @@ def summary_inputs(roles: Roles, bound: Bound, table: Table) -> dict[str, list[s
 
 def check_inputs(reading: Reading, bound: Bound, table: Table, trust: bool) -> None:
     """Refuse other data from which a row's response can be worked out."""
-    roles, predictors = reading.roles, _predictors(reading)
-    read = reading.in_model.of(*reading.model) | reading.log_lik_reads
-    counts = all(np.asarray(bound.values[name]).dtype.kind == "i" for name in roles.response)
-    suspects = [
-        (name, text, set(_columns_given_away(parse(text, table), counts)))
-        for name, texts in bound.expressions.items()
-        if name in read - reading.response
-        and (name in predictors or (_is_measured(bound.values[name]) and not trust))
-        for text in texts
-    ]
+    predictors, suspects = _predictors(reading), _suspects(reading, bound, table, trust)
     shown = set().union(*(columns for *_, columns in suspects))
-    for made_from in (text for name in roles.response for text in bound.expressions.get(name, [])):
-        # With `y: after - before`, either column alone is a fair predictor.
-        needed = rowwise_columns(made_from, table)
-        if needed and needed <= shown:
+    for needed in _made_from(reading.roles, bound, table):
+        if needed <= shown:
             culprits = [(name, text) for name, text, columns in suspects if columns & needed]
             name, texts = culprits[0][0], listing(f"`{text}`" for _, text in culprits)
             raise HeldoutError(
@@ -60,20 +50,73 @@ def check_inputs(reading: Reading, bound: Bound, table: Table, trust: bool) -> N
             )
 
 
+def check_selection(
+    reading: Reading, bound: Bound, table: Table, row_filter: str | None, cv: CrossValidation
+) -> None:
+    """Rows that are chosen by their response no longer follow the model's density of it."""
+    shown = set().union(*(columns for *_, columns in _suspects(reading, bound, table, True)))
+    counts = _are_counts(reading.roles, bound)
+    choices = {
+        "filter": row_filter and parse(row_filter, table),
+        "cv.test": cv.test and parse(cv.test, table),
+        "cv.folds": cv.folds and Expression(column=table.header(cv.folds)),
+        "cv.by": cv.by and cv.scheme != "group" and Expression(column=table.header(cv.by)),
+    }
+    for key, tree in choices.items():
+        read = set(_columns_given_away(tree, counts, ())) if tree else set()
+        for needed in _made_from(reading.roles, bound, table):
+            if read & needed and needed <= read | shown:
+                fix = (
+                    "Remove those rows from the file if they hold no real measurement, or else "
+                    "truncate the likelihood in the program as well."
+                    if key == "filter"
+                    else "Split them by other columns; `cv.stratify` balances random folds."
+                )
+                raise HeldoutError(
+                    f"`{key}` reads the response ({listing(sorted(read & needed))}). Rows that are "
+                    "chosen by their response do not follow the density that the model gives it, "
+                    f"so their scores would not be those of new data. {fix}"
+                )
+
+
+def _made_from(roles: Roles, bound: Bound, table: Table) -> list[set[str]]:
+    """The columns behind each response. With `y: after - before`, either alone is no secret."""
+    texts = (text for name in roles.response for text in bound.expressions.get(name, []))
+    return [columns for text in texts if (columns := rowwise_columns(text, table))]
+
+
+def _are_counts(roles: Roles, bound: Bound) -> bool:
+    return all(np.asarray(bound.values[name]).dtype.kind == "i" for name in roles.response)
+
+
+def _suspects(
+    reading: Reading, bound: Bound, table: Table, trust: bool
+) -> list[tuple[str, str, set[str]]]:
+    """The inputs that may help to predict: a name, an expression and the columns it shows."""
+    predictors, counts = _predictors(reading), _are_counts(reading.roles, bound)
+    read = (reading.in_model.of(*reading.model) | reading.log_lik_reads) - reading.response
+    return [
+        (name, text, set(_columns_given_away(parse(text, table), counts, SUMMARIES)))
+        for name, texts in bound.expressions.items()
+        if name in read and (name in predictors or (_is_measured(bound.values[name]) and not trust))
+        for text in texts
+    ]
+
+
 def _is_measured(values: object) -> bool:
     """As against an indicator, which may only say that a row is censored."""
     array = np.asarray(values)
     return array.dtype.kind == "f" and len(np.unique(array)) > 2
 
 
-def _columns_given_away(tree: Expression, counts: bool) -> Iterator[str]:
+def _columns_given_away(tree: Expression, counts: bool, skip: Collection[str]) -> Iterator[str]:
     """A count of successes plus one of failures is the number of trials, which is given."""
     is_total = set(tree.operators) == {"+"} and all(part.column for part in tree.arguments)
     if tree.column:
         yield tree.column
-    elif tree.function not in SUMMARIES and not (counts and is_total and len(tree.columns()) > 1):
+    elif tree.function not in skip and not (counts and is_total and len(tree.columns()) > 1):
         for part in tree.arguments:
-            yield from _columns_given_away(part, counts)
+            yield from _columns_given_away(part, counts, skip)
 
 
 def _predictors(reading: Reading) -> set[str]:

@@ -171,7 +171,7 @@ def _why_not_under(term: Term, scheme: str) -> str:
             + " If each turn of its loop is one subject or series, set `units: COLUMN` to hold "
             "those out whole." * term.looped
         )
-    if term.lagged and scheme in ("loo", "kfold"):
+    if term.lagged and scheme in ("loo", "kfold", "holdout"):
         return (
             "predicts each response from other rows' responses, so a held-out value comes back as "
             "a lagged predictor. Score forecasts with `cv: {scheme: future, min_train: N}`, or "

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -148,6 +149,8 @@ class Separation:
             )
             if (first := next(failing, None)) is not None:
                 raise self._entangled(first, factorises, scheme)
+            if scheme.interleaved and len(sources := self._read_by_other_units(scheme)):
+                raise self._entangled(sources, factorises, scheme)
         elif failing_part is not None:
             raise self._mismatch(self._culprits(failing_part))
         unscored = np.setdiff1d(np.arange(len(self.points)), self.ownership.point)
@@ -158,6 +161,17 @@ class Separation:
                 f"`{self.name}` has no entry for them, so their groups cannot be held out whole."
             )
         return factorises
+
+    def _read_by_other_units(self, scheme: Scheme) -> np.ndarray:
+        """Entries whose response helps to predict another unit of their own fold."""
+        unit = np.full(len(self.ownership.point), -1)
+        for number, own in enumerate(scheme.units):
+            unit[scheme.entries(own.scored)] = number
+        for bit, value in product(range((len(scheme.units) - 1).bit_length()), (0, 1)):
+            changed = (unit >= 0) & (unit >> bit & 1 == value)
+            if (self.moved_by(self.ownership.point[changed]) & (unit >= 0) & ~changed).any():
+                return np.flatnonzero(changed)
+        return np.array([], int)
 
     def count_changed(self, at_least: float) -> int:
         """The entries whose response could be changed, which must be this share of all."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from heldout.core.errors import HeldoutError
-from heldout.data.expressions import evaluate, log_jacobian, rowwise_columns
+from heldout.data.expressions import evaluate_columns, log_jacobian, rowwise_columns
 from heldout.design.plan import Plan
 from heldout.design.points import Points
 
@@ -81,8 +81,9 @@ class TrainingData:
             given = np.asarray(self.data[name])
             values = given.copy()
             for text in texts:
-                old = evaluate(text, self.table)
-                _overwrite(values, given, old, evaluate(text, table))
+                pairs = zip(*(evaluate_columns(text, t) for t in (self.table, table)), strict=True)
+                for old, new in pairs:
+                    _overwrite(values, given, old, new)
                 if name in self.plan.outcome.log_jacobian and rowwise_columns(text, table):
                     before, after = (log_jacobian(text, t) for t in (self.table, table))
                     if before is not None and after is not None:

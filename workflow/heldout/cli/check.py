@@ -19,7 +19,9 @@ def main(arguments: Namespace) -> int:
         models = prepare_all(project)
         check_together([model.plan for model in models])
         plan = models[0].plan
-        print(f"Task: {models[0].scheme.task(plan.request.model.units).description}.")
+        print(f"Task: {models[0].scheme.task.description}.")
+        if plan.filtered_rows:
+            print(f"The filter leaves {plan.filtered_rows} rows out of every model.")
         if plan.dropped_rows:
             print(f"{len(plan.dropped_rows)} rows with missing values are dropped for every model.")
         if notice := old_syntax_notice([model.plan for model in models]):

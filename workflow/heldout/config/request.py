@@ -19,6 +19,7 @@ class ModelRequest:
     seed: int
     cv: CrossValidation  # with the model's own keys in place
     drops_with: list[Model]  # under `missing: drop`, the models whose gaps drop a row
+    filter: str | None = None
 
     @property
     def named_files(self) -> list[str]:
@@ -51,6 +52,7 @@ def request_for(config: Config, name: str, base: Path) -> ModelRequest:
         seed=config.seed,
         cv=replace(config.cv, **vars(model.cv)),
         drops_with=[located(other) for other in others],
+        filter=config.filter,
     )
 
 

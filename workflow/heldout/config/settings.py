@@ -9,12 +9,13 @@ Count = Annotated[int, Ge(1)]
 Positive = Annotated[float, Gt(0), Lt(1e300)]
 Texts = Annotated[list[str], MinLen(1)]
 
-# The keys of `cv` that only one scheme takes.
+# The keys of `cv` that only some schemes take.
 SCHEME_KEYS = {
     "loo": (),
-    "kfold": ("k", "stratify"),
+    "kfold": ("k", "stratify", "by", "folds"),
     "group": ("by",),
     "future": ("min_train", "horizon", "order_by"),
+    "holdout": ("test", "by"),
 }
 
 
@@ -73,7 +74,7 @@ class Refitting:
 
 @dataclass(frozen=True, kw_only=True)
 class CrossValidation(Refitting):
-    scheme: Literal["loo", "kfold", "group", "future"] = "loo"
+    scheme: Literal["loo", "kfold", "group", "future", "holdout"] = "loo"
     folds_per_job: Count | Literal["auto"] = "auto"
     k: Annotated[int, Ge(2)] = 10
     stratify: str | None = None
@@ -81,6 +82,8 @@ class CrossValidation(Refitting):
     min_train: Count | None = None
     horizon: Count = 1
     order_by: str | None = None
+    folds: str | None = None  # a column
+    test: str | None = None  # an expression
 
     @property
     def refits(self) -> bool:
@@ -89,7 +92,13 @@ class CrossValidation(Refitting):
     @property
     def scheme_keys(self) -> dict[str, Any]:
         values = {key: getattr(self, key) for key in SCHEME_KEYS[self.scheme]}
+        values |= {"k": None} if self.folds else {}
         return {key: value for key, value in values.items() if value is not None}
+
+    @property
+    def design(self) -> str:
+        """The scheme, told apart by whether it scores rows or groups."""
+        return f"grouped_{self.scheme}" if self.by and self.scheme != "group" else self.scheme
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +130,7 @@ class Config(TableOptions):
     table: str = ""
     seed: Annotated[int, Ge(0), Lt(2**31)] = 1
     missing: Literal["error", "drop"] = "error"
+    filter: str | None = None  # an expression that is true in the rows to keep
     results: str = "results"
     sampler: Sampler = field(default_factory=Sampler)
     cv: CrossValidation = field(default_factory=CrossValidation)

@@ -116,15 +116,19 @@ def _typed(written: dict[str, Any], kind: type[_Section], where: tuple[str, ...]
 
 def _check_scheme(config: Config, written: Mapping[str, Any]) -> None:
     cv = config.cv
-    for scheme, keys in SCHEME_KEYS.items():
-        for key in (written.keys() & keys) - set(SCHEME_KEYS[cv.scheme]):
-            raise _fault(("cv",), f"'{key}' needs `scheme: {scheme}`, not {cv.scheme}")
-    for key, meaning in (
-        ("by", "the column that names the groups"),
-        ("min_train", "the points before any forecast"),
+    for key in written:
+        takers = [f"`scheme: {name}`" for name, keys in SCHEME_KEYS.items() if key in keys]
+        if takers and key not in SCHEME_KEYS[cv.scheme]:
+            raise _fault(("cv",), f"'{key}' needs {' or '.join(takers)}, not {cv.scheme}")
+    for scheme, key, meaning in (
+        ("group", "by", "the column that names the groups"),
+        ("future", "min_train", "the points before any forecast"),
+        ("holdout", "test", 'an expression that marks the test rows, such as split == "test"'),
     ):
-        if key in SCHEME_KEYS[cv.scheme] and key not in written:
-            raise _fault(("cv",), f"`scheme: {cv.scheme}` needs `{key}`, {meaning}")
+        if cv.scheme == scheme and not written.get(key):
+            raise _fault(("cv",), f"`scheme: {scheme}` needs `{key}`, {meaning}")
+    for key in sorted(written.keys() & {"k", "stratify"}) if cv.folds else ():
+        raise _fault(("cv",), f"'{key}' is for random folds, and `folds` gives them. Keep one.")
 
 
 def _check_names(config: Config) -> None:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from heldout.core.errors import HeldoutError
 from heldout.data.grammar import parse
-from heldout.data.interpreter import CODINGS, Interpreter
+from heldout.data.interpreter import CODINGS, SEVERAL_COLUMNS, Interpreter
 from heldout.data.maths import SUMMARIES
 from heldout.data.table import Table
 
@@ -16,8 +17,25 @@ def evaluate(text: str, table: Table) -> np.ndarray:
     interpreter = Interpreter(text, table)
     data = interpreter.result().data
     if data.ndim > 1:
-        interpreter.fail("dummies() gives several columns, so it can only be part of a matrix.")
+        interpreter.fail(f"{SEVERAL_COLUMNS}, so they can only be part of a matrix.")
     return data
+
+
+def evaluate_columns(text: str, table: Table) -> list[np.ndarray]:
+    """As `evaluate`, for an expression that may give several columns."""
+    data = Interpreter(text, table).result().data
+    return list(data.T) if data.ndim > 1 else [data]
+
+
+def marked_rows(text: str, table: Table) -> np.ndarray:
+    """Where a test holds, or a column of 0 and 1 is 1."""
+    values = evaluate(text, table)
+    if not values.ndim or values.dtype == object or not np.isin(values, (0, 1)).all():
+        raise HeldoutError(
+            f"'{text}' should be true or false in each row, as `age >= 18` and "
+            '`site == "north"` are.'
+        )
+    return values == 1
 
 
 def used_columns(text: str, table: Table) -> set[str]:

@@ -6,15 +6,18 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from heldout.core import limits
 from heldout.core.errors import HeldoutError, listing
 from heldout.data import maths
+from heldout.data.bases import BASES, products
 from heldout.data.grammar import COMPARISONS, Expression, parse
 from heldout.data.maths import Value
 from heldout.data.names import suggestion
 from heldout.data.table import Table, label
 
 CODINGS = ("index", "levels", "dummies")
-_FUNCTIONS = (*maths.SMOOTH, *maths.STEPPED, *maths.SUMMARIES, "scale", *CODINGS)
+SEVERAL_COLUMNS = "dummies(), poly() and powers() give several columns"
+_FUNCTIONS = (*maths.SMOOTH, *maths.STEPPED, *maths.SUMMARIES, "scale", *CODINGS, *BASES)
 
 
 def coded(labels: Value, levels: Sequence[Any] | None = None) -> Value:
@@ -54,7 +57,8 @@ class Interpreter:
 
     def _finite(self, value: Value) -> Value:
         if not value.is_text and (bad := ~np.isfinite(value.data)).any():
-            where = f" in {self.table.where(bad)}" if bad.ndim else ""
+            rows = bad.any(axis=1) if bad.ndim > 1 else bad
+            where = f" in {self.table.where(rows)}" if bad.ndim else ""
             self.fail(
                 f"the value is {value.data[bad][0]}{where}. Change the expression or the data "
                 "so that every value is finite."
@@ -85,7 +89,7 @@ class Interpreter:
 
     def _aligned(self, *values: Value) -> tuple[Value, ...]:
         if any(value.data.ndim > 1 for value in values):
-            self.fail("dummies() gives several columns, so it must stand alone in a list.")
+            self.fail(f"{SEVERAL_COLUMNS}, which can only be multiplied, as in x * dummies(g).")
         if len(lengths := {len(value.data) for value in values if value.data.ndim}) > 1:
             self.fail(f"the columns differ in length ({listing(sorted(lengths))}).")
         return values
@@ -102,7 +106,34 @@ class Interpreter:
         return self._aligned(*values)
 
     def _operate(self, operator: str, *values: Value) -> Value:
+        if operator == "*" and any(value.data.ndim > 1 for value in values):
+            return self._interaction(*values)
         return maths.apply(*maths.OPERATORS[operator], *self._numbers(*values))
+
+    def _interaction(self, left: Value, right: Value) -> Value:
+        self._numbers(*(Value(v.data.sum(axis=1)) if v.data.ndim > 1 else v for v in (left, right)))
+        first, second = (
+            v.data if v.data.ndim > 1 else v.data.reshape(-1, 1) for v in (left, right)
+        )
+        self._check_size(max(len(first), len(second)), first.shape[1] * second.shape[1])
+        return Value(products(first, second))
+
+    def _check_size(self, rows: int, columns: int) -> None:
+        if rows * columns > limits.MAX_ARRAY_VALUES:
+            self.fail(
+                f"{rows:,} rows × {columns:,} columns is past the limit of "
+                f"{limits.MAX_ARRAY_VALUES:,} values."
+            )
+
+    def _basis(self, function: str, nodes: Sequence[Expression]) -> Value:
+        values = [self._finite(value).data for value in self._numbers(*map(self._visit, nodes))]
+        if [value.ndim for value in values] != [1, 0] or values[1] < 1 or values[1] % 1:
+            self.fail(f"give a column and a whole degree, as in {function}(age, 2).")
+        x, degree = values[0], int(values[1])
+        if degree >= (distinct := len(np.unique(x))):
+            self.fail(f"the degree must be less than the number of distinct values, {distinct}.")
+        self._check_size(len(x), degree)
+        return Value(BASES[function](x, degree))
 
     def _compare(self, operator: str, left: Value, right: Value) -> Value:
         if not (left.is_text or right.is_text):
@@ -128,6 +159,8 @@ class Interpreter:
         counts = maths.STEPPED[function][1] if function in maths.STEPPED else (1,)
         if function == "levels":
             return self._levels(nodes)
+        if function in BASES:
+            return self._basis(function, nodes)
         if len(nodes) not in counts:
             hint = f" For each row's, use p{function}()." if function in ("min", "max") else ""
             wanted = " or ".join(map(str, counts))
@@ -136,6 +169,7 @@ class Interpreter:
             codes = indexed(self._categories(nodes[0]), self.table)
             if function == "index":
                 return codes
+            self._check_size(len(codes.data), len(codes.levels) - 1)
             return Value((codes.data[:, None] == np.arange(2, len(codes.levels) + 1)) * 1.0)
         if function in maths.SUMMARIES:
             return self._summary(function, nodes[0])

@@ -27,6 +27,9 @@ class Rows:
     units: list[str] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
     censored: list[bool] = field(default_factory=list)
+    folds: list[str] = field(default_factory=list)
+    test: list[bool] = field(default_factory=list)
+    units_column: str = ""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -78,7 +81,8 @@ class Plan:
     divides: bool  # whether log_lik could be moved into the model block
     entries: int | None  # of log_lik, if its declaration tells
     rows: Rows
-    dropped_rows: list[int]
+    dropped_rows: list[int]  # for a missing value
+    filtered_rows: int  # how many the config's `filter` leaves out
     outcome: Outcome
     column_digests: dict[str, tuple[str, str]]  # of each column, as it stands and sorted
     response_columns: list[str]  # those of the table that the response is made from

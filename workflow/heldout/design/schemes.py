@@ -74,7 +74,7 @@ Split = tuple[list[int], list[BridgePath], list[Unit]]
 
 
 class Scheme(ABC):
-    """One way to split points into folds. `splitting` holds the four that a config can name."""
+    """One way to split points into folds. `splitting` holds those that a config can name."""
 
     title: ClassVar[str]
     single_rows: ClassVar[bool] = False  # are held out, so p can be set against their count
@@ -82,6 +82,7 @@ class Scheme(ABC):
     forecasts: ClassVar[bool] = False  # each fold holds out all later points
     whole_groups: ClassVar[bool] = False  # a fold must hold out every row of its group
     interleaved: ClassVar[bool] = False  # the units that share a fold are not neighbours
+    scores_all: ClassVar[bool] = True  # no point serves for training only
 
     def __init__(
         self,
@@ -94,7 +95,7 @@ class Scheme(ABC):
         """Unless `anchored`, the fit weights its points, so restoring one does not lead to it."""
         if (count := len(points.entries)) < 2:
             raise HeldoutError(f"cross-validation needs two points or more, and there are {count}.")
-        self.cv, self.seed, self.anchored = cv, seed, anchored
+        self.cv, self.seed, self.anchored, self.rows = cv, seed, anchored, rows
         order, self.paths, self.units = self._split(rows, points)
         self.order: np.ndarray = np.asarray(points.entries)[order]
 
@@ -105,12 +106,12 @@ class Scheme(ABC):
     def _describe(self, point: str) -> str:
         """What is predicted, given the word for a point."""
 
-    def task(self, units: str | None) -> Task:
-        """`units` is the column that names the points, if they are not rows."""
-        cv = self.cv
+    @property
+    def task(self) -> Task:
+        cv, units = self.cv, self.rows.units_column
         unit = "forecast" if self.forecasts else "group" if units or self.whole_groups else "row"
         lags = cv.horizon - 1 if self.forecasts else None
-        return Task(cv.scheme, cv.refit, self._describe(units or "row"), unit, lags)
+        return Task(cv.design, cv.refit, self._describe(units or "row"), unit, lags)
 
     def entries(self, span: Span) -> np.ndarray:
         return self.order[span[0] : span[1]]
@@ -135,6 +136,11 @@ class Scheme(ABC):
     def folds(self) -> list[Span]:
         """The distinct held-out sets."""
         return list(dict.fromkeys(path.out for path in self.paths))
+
+    @property
+    def fold_numbers(self) -> dict[Span, int]:
+        """As the results give them."""
+        return {span: number for number, span in enumerate(self.folds, 1)}
 
     @cached_property
     def _watched(self) -> dict[Posterior, Span]:

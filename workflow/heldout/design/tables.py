@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from heldout.config.settings import Model, TableOptions
+from heldout.core.errors import HeldoutError
 from heldout.data.beside import response_expressions, with_json_columns
-from heldout.data.binding import Bound
+from heldout.data.binding import Bound, missing_rows
+from heldout.data.expressions import marked_rows, used_columns
 from heldout.data.table import Table, read_table
+from heldout.design.rows import about_key
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,20 @@ class ModelTables:
 
     def without(self, rows: Collection[int]) -> "ModelTables":
         return ModelTables(self.data.without(rows), self.beside and self.beside.without(rows))
+
+    def rejected_by(self, condition: str | None, drops: bool) -> tuple[set[int], set[int]]:
+        """The rows that fail the `filter` and, if it `drops`, those that it cannot test."""
+        if not condition:
+            return set(), set()
+        table = self.beside or self.data
+        with about_key("filter"):
+            if table.json is not None:
+                raise HeldoutError("Stan JSON has no rows to leave out. Give `data` a table.")
+            gaps = missing_rows(table, used_columns(condition, table)) if drops else set()
+            table = table.without(gaps)
+            if not (kept := marked_rows(condition, table)).any():
+                raise HeldoutError(f"'{condition}' is true in no row of {table.path.name}.")
+        return set(table.rows[~kept].tolist()), gaps
 
     def in_own_terms(self, bound: Bound, response: Mapping[str, np.ndarray], model: Model) -> Bound:
         """`bound`, with expressions that give the response from the described table."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Task:
-    scheme: Literal["loo", "kfold", "group", "future"]
+    scheme: str  # a key of `splitting.SCHEMES`, such as "loo" or "grouped_kfold"
     refit: Literal["all", "unreliable", "none"]
     description: str  # "predicting each row from all the other rows"
     unit: str  # "row", "group" or "forecast"

@@ -10,7 +10,7 @@ import numpy as np
 
 from heldout.audit.bounds import extreme_inputs
 from heldout.audit.early import check_lags, check_left_out, check_order, check_program
-from heldout.audit.inputs import check_inputs, response_columns, summary_inputs
+from heldout.audit.inputs import check_inputs, check_selection, response_columns, summary_inputs
 from heldout.audit.naming import Naming
 from heldout.audit.own_terms import with_own_terms
 from heldout.audit.reading import Reading
@@ -56,7 +56,9 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     dropped, sources = _incomplete_rows(request, toolchain, tables)
     sources |= source.files | {model.data: tables.data.sha256}
     sources |= {model.table: tables.beside.sha256} if tables.beside else {}
-    tables = tables.without(dropped) if dropped else tables
+    filtered, untested = tables.rejected_by(request.filter, bool(request.drops_with))
+    dropped = (dropped | untested) - filtered
+    tables = tables.without(dropped | filtered) if dropped or filtered else tables
     table, described = tables.data, tables.described
     ones = [model.weights] if model.weights else []
     bound = bind(declared, model.inputs, table, Path(request.base), ones)
@@ -65,7 +67,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     naming = replace(naming, response=model.response or [])
     design = design_columns(model, cv, described)
     units = described.labels(model.units) if model.units else []
-    held = HoldingOut(cv.scheme, len(described.rows), units)
+    held = HoldingOut(cv.design, len(described.rows), units)
     scored = scored_program(
         program, source.text, naming, held, bound.values, extreme_inputs(bound, table)
     )
@@ -90,6 +92,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     check_order(reading, bound, table)
     columns = input_columns(declared, model.inputs, table)
     check_inputs(reading, bound, table, model.trust_log_lik)
+    check_selection(reading, own_terms, described, request.filter, cv)
     check_lags(roles, bound, table, columns, rows, scheme)
     itemised, terms = with_own_terms(scored, naming, held)
     if terms and not scored.account:
@@ -121,6 +124,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         entries=entries,
         rows=rows,
         dropped_rows=sorted(dropped),
+        filtered_rows=len(filtered),
         outcome=describe_outcome(roles.response, own_terms, described),
         column_digests=column_digests(tables.beside or table),
         response_columns=sorted(response_columns(roles, bound, table)),

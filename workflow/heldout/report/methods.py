@@ -71,6 +71,9 @@ def _fits(results: RunView) -> Iterator[str]:
             f"For {results.whom(derived)}, the pointwise log likelihood was derived from the "
             "program's model block."
         )
+    if (record := results.records[results.models[0]]).filtered_rows:
+        left_out = counted(record.filtered_rows, "row")
+        yield f"We kept the rows with {record.filter}, which left out {left_out}."
     if results.dropped_rows:
         yield f"We left out {counted(len(results.dropped_rows), 'row')} with missing values."
     if moved := [name for name, r in results.records.items() if r.jacobian is not None]:
@@ -123,14 +126,14 @@ def _refits(results: RunView) -> Iterator[str]:
 def _densities(results: RunView) -> Iterator[str]:
     by_row = results.scheme.interleaved
     if by_row:
-        yield "Each held-out row was scored on its own, given the training folds."
+        yield f"Each held-out {results.unit} was scored on its own, given the training folds."
     refits = [record.refits for record in results.records.values() if record.refits]
     total = sum(len(points.refitted(results, name)) for name in results.models)
     plain = sum(summary.unbridged for summary in refits)
     mean = "as the mean likelihood over the refit's draws"
     bridge = (
         "as ratios of normalising constants, by bridge sampling (Meng and Wong 1996) between "
-        f"posteriors with and without {'the row' if by_row else 'the data scored'}"
+        f"posteriors with and without {f'the {results.unit}' if by_row else 'the data scored'}"
     )
     if any(summary.intermediate for summary in refits):
         bridge += ", through intermediate posteriors where the two overlapped little"

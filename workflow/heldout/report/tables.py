@@ -162,8 +162,9 @@ def deviances(results: RunView) -> PageTable:
     notes = results.absences({"waic": "WAIC", "aic": "AIC", "bic": "BIC"})
     if not results.scheme.single_rows and table["aic"].notna().any():
         notes.append("AIC and BIC use all rows, and take no account of the prediction task.")
-        if results.scheme.forecasts and table["waic"].notna().any():
-            notes.append("WAIC covers only the forecasts, so it cannot be set against them.")
+        if not results.scheme.scores_all and table["waic"].notna().any():
+            scored = "the forecasts" if results.scheme.forecasts else "the test set"
+            notes.append(f"WAIC covers only {scored}, so it cannot be set against them.")
     return PageTable("Deviance scale: lower is better", columns, notes=notes)
 
 

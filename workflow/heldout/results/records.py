@@ -28,6 +28,8 @@ class ModelRecord:
     response_expression: str  # the scale of the predictions and of MSE, such as "log(weight)"
     jacobian: float | None  # the log Jacobian added to the total, if any
     dropped_rows: list[int]
+    filter: str | None = None  # the expression that chose the rows
+    filtered_rows: int = 0  # how many it left out
     k_threshold: float
     weights: str | None  # the program's own weights, if points are held out through them
     trusted: bool  # some of the audit was replaced by the user's word

@@ -33,7 +33,7 @@ class ModelScores:
 
     def _pointwise(self) -> pd.DataFrame:
         model, estimates, units = self.model, self.estimates, self.model.scheme.units
-        folds = {span: number for number, span in enumerate(model.scheme.folds, 1)}
+        folds = model.scheme.fold_numbers
         table = pd.DataFrame(map(vars, self.refits.units)).assign(
             model=self.plan.name,
             unit=[unit.label for unit in units],
@@ -165,6 +165,8 @@ class ModelScores:
             response_expression=plan.outcome.expression,
             jacobian=float(jacobian.sum()) if jacobian.any() else None,
             dropped_rows=plan.dropped_rows,
+            filter=request.filter,
+            filtered_rows=plan.filtered_rows,
             k_threshold=self.estimates.k_threshold,
             weights=plan.roles.weights,
             trusted=self.model.findings.trusted,
