@@ -4,11 +4,12 @@ from argparse import Namespace
 from heldout.audit.together import check_together
 from heldout.cli.project import prepare_all, project_of
 from heldout.core.errors import listing
+from heldout.core.progress import duration
 from heldout.design.plan import Plan, old_syntax_notice
 from heldout.language.account import by_role, excerpt
 from heldout.pipeline.ownership import check_ownership
 from heldout.pipeline.prepare import Prepared
-from heldout.refit.jobs import duration, folds_per_job, seconds_a_fold
+from heldout.refit.jobs import folds_per_job, seconds_a_fold
 from heldout.store.entries import Store
 from heldout.store.fits import fit_speed
 

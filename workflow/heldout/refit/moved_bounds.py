@@ -5,7 +5,6 @@ bridge are sampled under the training rows' bounds: the fold, and the fold with 
 The second is needed only if few of the fold's draws make the unit likely, or possible at all.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +20,7 @@ from heldout.design.schemes import Posterior, Span
 from heldout.fit.fitted import FittedModel
 from heldout.refit.bounded_runs import BoundedPosterior
 from heldout.refit.budget import Budget
+from heldout.refit.dispatch import map_all
 from heldout.refit.estimate import variances
 from heldout.refit.health import Health
 from heldout.refit.refinement import COLD_CHECKS, MIN_OVERLAP, MIN_SHARED_DRAWS
@@ -70,16 +70,13 @@ def score_moved_folds(
             return first[index]
         return score(index, Budget(np.sqrt(wanted * share), budget.iterations * share))
 
-    pool, indices = ThreadPoolExecutor(threads), range(len(folds))
-    try:
-        first = list(pool.map(score, indices, [Budget(np.inf, 0)] * len(folds)))
-        if sum(fold.variance for fold in first) <= wanted:
-            return first
-        # Sharing out variance and cost in these proportions reaches the total at least cost.
-        need = np.sqrt([fold.variance * fold.iterations for fold in first])
-        return list(pool.map(improve, indices, need / need.sum()))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    indices = range(len(folds))
+    first = map_all(score, indices, [Budget(np.inf, 0)] * len(folds), threads=threads)
+    if sum(fold.variance for fold in first) <= wanted:
+        return first
+    # Sharing out variance and cost in these proportions reaches the total at least cost.
+    need = np.sqrt([fold.variance * fold.iterations for fold in first])
+    return map_all(improve, indices, need / need.sum(), threads=threads)
 
 
 def _score_fold(

@@ -3,8 +3,7 @@
 import os
 import zlib
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from heldout.config.settings import Sampler
 from heldout.core.sealed import keep_if_whole, read_sealed
 from heldout.design.schemes import FULL, NOTHING, Posterior, Scheme, Span
 from heldout.language.roles import Roles, control_data
+from heldout.refit.dispatch import Dispatcher
 from heldout.refit.runner import METRIC_FILE, Runner, RunOrder
 from heldout.refit.warm_start import WarmStart
 from heldout.store.runs import SAMPLER_COLUMNS, unpack_run
@@ -112,6 +112,7 @@ class Refitter:
     sampler: Sampler
     seed: int
     values_before: Sequence[int] | None  # replicates that precede each entry of the order
+    dispatcher: Dispatcher = field(default_factory=Dispatcher, kw_only=True)
 
     def first_request(self, posterior: Posterior) -> Request:
         return Request(posterior, Effort.NEAR if self.warm.is_near(posterior) else Effort.FAR)
@@ -198,11 +199,10 @@ class Refitter:
         return [self.order(r) for r in requests if not keep_if_whole(self.path(r))]
 
     def run_all(self, requests: Iterable[Request], threads: int) -> None:
-        pool = ThreadPoolExecutor(threads)
-        try:
-            list(pool.map(self.runner.run, self.unfinished(requests)))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        """Raises `Deferred` if the missing runs are left to other jobs."""
+        requests = list(requests)
+        iterations = {self.name(request): self.size(request).iterations for request in requests}
+        self.dispatcher.obtain(self.runner, iterations, self.unfinished(requests), threads)
 
     def load(self, request: Request) -> Run:
         own, *optional = unpack_run(read_sealed(self.path(request)), self._outputs(request))
