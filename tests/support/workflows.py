@@ -15,7 +15,7 @@ COLUMNS = {
 }
 SAMPLER = {"chains": 2, "iter_warmup": 200, "iter_sampling": 500}
 TABLES = ("criteria", "pointwise", "comparison", "predictions", "observations")
-RESULTS = {"check", "first_answer", "criteria", "report"}
+RESULTS = {"check", "first_answer", "report"}
 
 
 def model(prior_scale=2, **keys):
@@ -37,7 +37,7 @@ def copy_of(project, folder, **options):
 
 def jobs_of(name, refits=6):
     """Every job of one model."""
-    steps = ["stan_data", "sample", "audit", "psis", "posterior", "maximum_likelihood"]
+    steps = ["stan_data", "sample", "audit"]
     steps += ["plan_folds", "refine", "compile_user", "compile_fold"]
     steps += [f"refit/{number + 1}" for number in range(refits)]
     return {f"{name}/{step}" for step in steps}

@@ -178,7 +178,8 @@ def test_a_failed_edit_leaves_no_old_table_and_costs_no_draws(finished, done):
 def test_more_refits_reuse_the_finished_ones(tmp_path):
     project = small(tmp_path, cv={"refit": "none"})
     project.write(COLUMNS | {"y": [*COLUMNS["y"][:5], 12]}, **project.config)
-    assert jobs_run(project) == jobs_of("a", refits=0) | RESULTS | {"toolchain"}
+    for_refits = {"a/plan_folds", "a/refine", "first_answer"}
+    assert jobs_run(project) == (REREAD - for_refits) | {"toolchain"}
     high = int((project.pointwise("a")["pareto_k"] > project.record("a")["k_threshold"]).sum())
     assert 0 < high < 6
     for refit, jobs in (("unreliable", high), ("all", 6 - high)):

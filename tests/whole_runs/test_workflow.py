@@ -155,7 +155,7 @@ def test_until_stops_after_the_rule_that_it_names(finished, tmp_path):
     for rule, jobs in {
         "compile": {"a/compile_user", "a/compile_fold"},
         "sample": {"a/sample"},
-        "refit": jobs_of("a") - {"a/posterior", "a/maximum_likelihood", "a/refine"},
+        "refit": jobs_of("a") - {"a/refine"},
         "refine": {"a/refine"},
     }.items():
         project.run("--until", rule)

@@ -1,4 +1,4 @@
-"""`--logger heldout`: a progress bar and the jobs' own messages, in place of Snakemake's job log.
+"""`--logger heldout`: the jobs' own messages, in place of Snakemake's job log.
 
 Snakemake finds a logger by this package's name, and imports it on every start.
 """
@@ -31,24 +31,13 @@ class LogHandler(LogHandlerBase):
     def __post_init__(self) -> None:
         self.jobs: dict[int, Any] = {}
         self.messages: set[str] = set()
-        self.bar: Any = None
-        self.tenths = 0
-        self.stopped = False
 
     def emit(self, record: logging.LogRecord) -> None:
         facts, event = vars(record), getattr(record, "event", None)
-        if self.stopped or "on user request" in record.getMessage():
-            self.stopped = True  # jobs that fail from here on were only interrupted
-            self._say(f"{NOTICE_MARK}stopping. Run the same command to go on from here.")
-        elif event == LogEvent.JOB_INFO:
+        if event == LogEvent.JOB_INFO:
             self.jobs[facts["jobid"]] = facts
-            self._progress(
-                description=" ".join([facts["rule_name"], facts["wildcards"].get("model", "")])
-            )
         elif event == LogEvent.JOB_FINISHED:
             self._say(_message(self.jobs.pop(facts["job_id"], {}).get("log", [])))
-        elif event == LogEvent.PROGRESS:
-            self._progress(completed=facts["done"], total=facts["total"])
         elif event == LogEvent.JOB_ERROR:
             self._say(_message(facts["log"]) or _failure(facts))
         elif "Trying to restart" in record.getMessage():
@@ -56,42 +45,10 @@ class LogHandler(LogHandlerBase):
         elif record.levelno >= logging.WARNING or "Nothing to be done" in record.getMessage():
             self._say("" if _NOISE.search(record.getMessage()) else record.getMessage())
 
-    def _progress(self, **fields: Any) -> None:
-        if not sys.stderr.isatty():
-            # Later jobs are not known until the folds are planned, so wait for a real total.
-            if (
-                fields.get("total", 0) > 50
-                and (tenths := 10 * fields["completed"] // fields["total"]) > self.tenths
-            ):
-                self.tenths = tenths
-                print(f"{fields['completed']} of {fields['total']} jobs done", file=sys.stderr)
-            return
-        if self.bar is None:
-            from rich import console, progress
-
-            text = progress.TextColumn("{task.description}", markup=False)
-            columns = (
-                progress.BarColumn(),
-                progress.MofNCompleteColumn(),
-                progress.TimeElapsedColumn(),
-                text,
-            )
-            self.bar = progress.Progress(
-                *columns, console=console.Console(stderr=True), transient=True, refresh_per_second=4
-            )
-            self.bar.add_task("", total=None)
-            self.bar.start()
-        self.bar.update(self.bar.task_ids[0], **fields)
-
     def _say(self, text: str) -> None:
         if text and text not in self.messages:
             self.messages.add(text)
             print(text, file=sys.stderr)
-
-    def close(self) -> None:
-        if self.bar is not None:
-            self.bar.stop()
-        super().close()
 
 
 def _failure(facts: dict[str, Any]) -> str:

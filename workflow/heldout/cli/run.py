@@ -1,12 +1,14 @@
 import contextlib
 import os
+import sys
 from argparse import Namespace
 from pathlib import Path
 
 import heldout
 from heldout.cli import shipped
+from heldout.cli.supervision import HOW_TO_RESUME, Supervisor
 from heldout.config.reading import read_yaml
-from heldout.core.notices import QUIET_VARIABLE
+from heldout.core.notices import NOTICE_MARK, QUIET_VARIABLE
 from heldout.pipeline import adapter
 from heldout.pipeline.summary import closing_words
 
@@ -33,11 +35,16 @@ def main(arguments: Namespace) -> int:
         extra += ["--logger", "heldout"]
         os.environ[QUIET_VARIABLE] = "1"
     end = flags.index("--") if "--" in flags else len(flags)
-    succeeded = adapter.run_snakemake(flags[:end] + extra + flags[end:])
+    with Supervisor(shown=quiet) as supervisor:
+        succeeded = adapter.run_snakemake(flags[:end] + extra + flags[end:], supervisor.stop)
     whole = not (given.targets or given.until or given.omit_from)
     if succeeded and quiet and whole and adapter.opened:
         with contextlib.chdir(given.directory or "."):
-            print(f"\n{closing_words(adapter.opened[-1])}")
+            print(f"\n{closing_words(adapter.opened[-1].project.paths)}")
+    if not succeeded and quiet and adapter.opened and adapter.opened[-1].has_started:
+        several = len(adapter.opened[-1].project.requests) > 1 and not given.keep_going
+        others = " With `--keep-going`, the other models finish first." * several
+        print(f"{NOTICE_MARK}the run did not finish. {HOW_TO_RESUME}{others}", file=sys.stderr)
     return int(not succeeded)
 
 

@@ -5,6 +5,7 @@ import sys
 
 ERROR_MARK = "heldout error: "
 NOTICE_MARK = "heldout: "
+PROGRESS_MARK = "heldout progress: "
 QUIET_VARIABLE = "HELDOUT_MESSAGES_FROM_LOGS"
 LOG_HEADING = "# A log of heldout, which replaces it whenever the job runs.\n"
 

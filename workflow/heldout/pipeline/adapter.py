@@ -3,14 +3,17 @@
 import contextlib
 import io
 import os
+import shutil
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from snakemake import cli
 from snakemake.exceptions import print_exception
 from snakemake.io import IOFile
 from snakemake.utils import update_config
@@ -20,6 +23,7 @@ from heldout.core.errors import HeldoutError
 from heldout.core.notices import ERROR_MARK, NOTICE_MARK, QUIET_VARIABLE
 from heldout.core.scratch import sweep_scratch
 from heldout.core.sealed import damage_report
+from heldout.pipeline import slurm
 from heldout.pipeline.lock import Busy, claim
 from heldout.pipeline.ownership import check_ownership, take_ownership
 from heldout.pipeline.paths import Paths
@@ -30,16 +34,66 @@ from heldout.pipeline.summary import closing_words
 _STARTED = time.time()
 _LOCKS = Path(".snakemake", "locks")
 _NO_LIMIT = 100_000  # jobs a second in profiles/default, which has no way to say "none"
-opened: list[Paths] = []  # for `heldout run`, which shows the summary once Snakemake returns
+_EFFICIENCY_REPORT = "snakemake_executor_plugin_slurm.efficiency_report"
+
+
+@dataclass(frozen=True)
+class OpenProject:
+    project: Project
+    workflow: Any
+
+    @property
+    def _executor(self) -> Any:
+        return getattr(self.workflow.scheduler, "_executor", None)
+
+    @property
+    def has_started(self) -> bool:
+        return self._executor is not None
+
+    @property
+    def slurm_name(self) -> str | None:
+        """That of all the run's jobs, if they go to SLURM."""
+        return getattr(self._executor, "run_uuid", None)
+
+    def cancel_submitted(self) -> None:
+        if self.slurm_name:
+            # By name, since the plugin forgets its jobs for as long as it asks for their status.
+            self._executor._job_submission_executor.shutdown(cancel_futures=True)
+            slurm.cancel(self.slurm_name)
+        elif self.has_started and self.workflow.non_local_exec:
+            self._executor.cancel()
+
+    def unlock(self) -> None:
+        if self.has_started:
+            self.workflow.persistence.unlock()
+
+
+opened: list[OpenProject] = []  # for `heldout run`, which watches it while Snakemake works
+
+
+def _command_line() -> ModuleType:
+    """Snakemake imports every plugin, and SLURM's would import pandas for one optional report."""
+
+    def create_efficiency_report(**arguments: Any) -> None:
+        del sys.modules[_EFFICIENCY_REPORT]
+        import_module(_EFFICIENCY_REPORT).create_efficiency_report(**arguments)
+
+    stand_in = ModuleType(_EFFICIENCY_REPORT)
+    vars(stand_in).update(create_efficiency_report=create_efficiency_report)
+    sys.modules.setdefault(_EFFICIENCY_REPORT, stand_in)
+    return import_module("snakemake.cli")
 
 
 def parse_flags(flags: list[str]) -> Namespace:
-    return cli.get_argument_parser().parse_args(flags)
+    return _command_line().get_argument_parser().parse_args(flags)
 
 
-def run_snakemake(flags: list[str]) -> bool:
+def run_snakemake(flags: list[str], on_sigterm: Callable[..., None] | None = None) -> bool:
     """In this process, and without Snakemake's line on which profiles it uses."""
-    messages = io.StringIO()
+    cli, messages = _command_line(), io.StringIO()
+    if on_sigterm:  # Snakemake's own handler would wait for every job, even one that is pending
+        scheduler = import_module("snakemake.scheduling.job_scheduler").JobScheduler
+        scheduler.exit_gracefully = staticmethod(on_sigterm)
     try:
         try:
             with contextlib.redirect_stderr(messages):
@@ -65,7 +119,7 @@ def open_project(workflow: Any, config: dict[str, Any]) -> Project:
     except (HeldoutError, OSError) as error:
         # Snakemake would print any exception with a traceback.
         sys.exit(f"{ERROR_MARK}{error}")
-    opened.append(project.paths)
+    opened.append(OpenProject(project, workflow))
     return project
 
 
@@ -87,6 +141,10 @@ def _begin(project: Project, dry_run: bool) -> None:
     for lock in locks:
         lock.unlink(missing_ok=True)
     paths.work.mkdir(parents=True, exist_ok=True)
+    if not dry_run:  # a killed run leaves its progress
+        paths.progress.unlink(missing_ok=True)
+        for steps in (paths, *map(paths.model, project.requests)):
+            shutil.rmtree(steps.stages, ignore_errors=True)
     notices = [] if dry_run else take_ownership(project, ours)
     refresh(project)
     for notice in notices + damage_report():
@@ -133,9 +191,31 @@ def until_means(workflow: Any, targets: Mapping[str, Iterable[str | Path]]) -> N
     workflow._prepare_dag = with_targets
 
 
-def on_cluster(workflow: Any) -> bool:
+def is_submitted(workflow: Any) -> bool:
     """A job that an executor has submitted parses the rules again, as a remote one."""
     return bool(workflow.remote_exec)
+
+
+def on_cluster(workflow: Any) -> bool:
+    """In a job or in the process that submits it. The latter knows only once the rules are read."""
+    return bool(workflow.remote_exec or workflow.non_local_exec)
+
+
+def job_limits(workflow: Any, rule_name: str, wildcards: Any) -> slurm.Limits:
+    """Of the SLURM partition that the job goes to."""
+    if not (workflow.non_local_exec and workflow.executor_plugin.name.startswith("slurm")):
+        return slurm.Limits()
+    rule = workflow.get_rule(rule_name)
+    partition, _ = rule.apply_input_function(
+        rule.resources.get("slurm_partition").evaluate,
+        wildcards,
+        input=[],
+        attempt=1,
+        threads=1,
+        rulename=rule_name,
+        async_run=workflow.async_run,
+    )
+    return slurm.partition_limits(partition.value and str(partition.value))
 
 
 def waits_for(workflow: Any, gate: Path, output: Path) -> bool:

@@ -81,6 +81,13 @@ class ModelFiles:
 
         return self.load(FitEstimates, self.plan.keys.audit)
 
+    @property
+    def is_refitted(self) -> bool:
+        """Not if the full fit is too poor for any score, since the refits are bridged to it."""
+        from heldout.fit.convergence import is_unconverged
+
+        return self.plan.request.cv.refits and not is_unconverged(self.estimates.rhat).any()
+
     @cached_property
     def refit_folder(self) -> Path:
         order = digest(self.audited.scheme.order)

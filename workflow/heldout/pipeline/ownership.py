@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,6 +17,7 @@ from heldout.results.version import FORMAT_VERSION
 from heldout.store.manifest import keep_if_edited, not_ours
 
 _FIRST_WITH_MANIFEST = 3  # of the format versions
+_ROUND_LOG = re.compile(r"(plan_folds|refine(_\d+)?|refit/(\d+-)?\d+)\.log")
 
 
 def check_ownership(project: Project) -> dict[Path, str]:
@@ -123,7 +125,8 @@ def _logs_without_heading(project: Project, more_models: Iterable[Path] = ()) ->
     logs = [project.paths.log(step) for step in PROJECT_STEPS]
     for model in map(project.paths.model, {*project.requests, *(m.name for m in more_models)}):
         logs += map(model.log, MODEL_STEPS)
-        logs += [log for log in model.job_log(1).parent.glob("*.log") if log.stem.isdigit()]
+        found = (log.relative_to(model.logs) for log in model.logs.rglob("*.log"))
+        logs += [model.logs / log for log in found if _ROUND_LOG.fullmatch(str(log))]
     return [log for log in logs if log.exists() and not _has_heading(log)]
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 Content = TypeVar("Content")
+REFINEMENT = "refinement"  # the stage that counts its work as `Costs.seconds_asked` does
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,9 @@ class Costs:
     data_bytes: int = 0
     fit_bytes: int = 0  # a guess until the model is sampled
     seconds_per_iteration: float = 0.0
-    jobs: int = 0
+    jobs: int = 0  # that the step has planned
     seconds_a_job: float = 0.0
+    seconds_asked: float = 0.0  # of CPU, by all refits up to and including those jobs
 
 
 @dataclass

@@ -8,11 +8,14 @@ from pathlib import Path
 from heldout.core.records import find_record
 from heldout.pipeline.paths import ModelPaths
 from heldout.pipeline.receipts import Costs, Receipt
+from heldout.refit.dispatch import TIMES_A_NEW_JOB
 
 FULL_FIT_MINUTES = 240  # nothing is known of a model before its first fit
-REFINE_THREADS = 8
-# Iterations of the sampler that take about as long as each step; `refine`'s are for one thread.
-ITERATIONS = {"audit": 2000, "maximum_likelihood": 2000, "plan_folds": 1000, "refine": 40_000}
+REFINE_THREADS = 8  # on one machine; on a cluster, the work that could use them goes to other jobs
+# What a new job costs before it does anything: Python's imports, and on a cluster the queue.
+LOCAL_START_SECONDS, QUEUED_START_SECONDS = 1, 30
+# Iterations of the sampler that take about as long as each step. `audit` may extend the full fit.
+ITERATIONS = {"audit": 20_000, "plan_folds": 1000, "refine": 20_000}
 _PYTHON_MB = 600  # on a cluster, two Snakemake processes stand beside the job
 _CMDSTAN_MB = 50  # of a run, without its data
 _EXTRA_DRAWS_MB = 600  # that refinement may draw of the full posterior
@@ -23,19 +26,22 @@ _MARGIN = 4  # times the likely time, since a node may be slow and a job that ru
 
 
 def known_costs(paths: ModelPaths) -> Costs:
-    """As the latest step to have run left them. The graph is first built before any has."""
-    for receipt in map(paths.receipt, ("plan_folds", "sample", "stan_data")):
-        try:
-            status = receipt.stat()
-        except FileNotFoundError:
-            continue
-        return _costs_in(receipt, status.st_ino, status.st_mtime_ns)
-    return Costs()
+    """Of the data and the full fit. The graph is first built before anything is known."""
+    return costs_after(paths, "sample") or costs_after(paths, "stan_data") or Costs()
+
+
+def costs_after(paths: ModelPaths, step: str) -> Costs | None:
+    """None if the step has not run."""
+    try:
+        status = (receipt := paths.receipt(step)).stat()
+    except FileNotFoundError:
+        return None
+    return _costs_in(receipt, status.st_ino, status.st_mtime_ns)
 
 
 @lru_cache(maxsize=256)  # thousands of jobs ask
-def _costs_in(path: Path, *_version: int) -> Costs:
-    return (find_record(path, Receipt) or Receipt()).costs
+def _costs_in(path: Path, *_version: int) -> Costs | None:
+    return receipt.costs if (receipt := find_record(path, Receipt)) else None
 
 
 def for_tables(costs: Iterable[Costs]) -> int:
@@ -50,9 +56,9 @@ def for_refit(costs: Costs) -> int:
     return for_tables([costs])
 
 
-def for_refinement(costs: Costs) -> int:
+def for_refinement(costs: Costs, threads: int) -> int:
     a_run = math.ceil(_CMDSTAN_MB + _PARSED * costs.data_bytes / 1e6)
-    return for_draws(costs) + _EXTRA_DRAWS_MB + REFINE_THREADS * a_run
+    return for_draws(costs) + _EXTRA_DRAWS_MB + threads * a_run
 
 
 def minutes(step: str, costs: Costs, attempt: int) -> int:
@@ -62,4 +68,5 @@ def minutes(step: str, costs: Costs, attempt: int) -> int:
     seconds = (
         costs.seconds_a_job if step == "refit" else ITERATIONS[step] * costs.seconds_per_iteration
     )
+    seconds += (step == "refine") * TIMES_A_NEW_JOB * QUEUED_START_SECONDS
     return math.ceil((_START_MINUTES + _MARGIN * seconds / 60) * 2 ** (attempt - 1))

@@ -10,7 +10,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import heldout
@@ -19,9 +19,10 @@ from heldout.config.request import ModelRequest
 from heldout.core.files import file_digest
 from heldout.core.records import encode, recover_record, save_record
 from heldout.core.sealed import is_whole, read_sealed
-from heldout.pipeline.paths import MODEL_STEPS, PROJECT_STEPS, ModelPaths, StepPaths
+from heldout.pipeline.paths import MODEL_STEPS, PROJECT_STEPS, ModelPaths, StepPaths, round_step
 from heldout.pipeline.project import Project
 from heldout.pipeline.receipts import Receipt, Settings, Stamp
+from heldout.pipeline.rounds import last_step, planned_rounds
 
 
 @cache
@@ -32,31 +33,37 @@ def code_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
-def is_finished(paths: ModelPaths) -> bool:
-    last_steps = ("posterior", "maximum_likelihood", "refine")
-    return all(paths.receipt(step).exists() for step in last_steps)
+def _steps_to_hold(paths: ModelPaths, request: ModelRequest) -> list[str]:
+    # Finished refits need neither their jobs nor the executable.
+    if last := last_step(paths, request):
+        return list(dict.fromkeys([*MODEL_STEPS, last]))
+    return [*MODEL_STEPS, *map(round_step, range(len(planned_rounds(paths)) + 1))]
+
+
+def is_current(paths: ModelPaths, request: ModelRequest) -> bool:
+    """Whether all that the model's steps have done is for the inputs as they are now."""
+    steps, digest_of = _steps_to_hold(paths, request), cache(file_digest)
+    return _is_stamped(paths, request) and _hold(paths, steps, digest_of)
 
 
 def refresh(project: Project) -> None:
-    paths, digest_of = project.paths, cache(file_digest)
-
-    def hold(where: StepPaths, steps: Iterable[str]) -> bool:
-        return all([_holds(where.receipt(step), digest_of) for step in steps])  # noqa: C419
-
+    paths, hold = project.paths, partial(_hold, digest_of=cache(file_digest))
     toolchain = recover_record(paths.toolchain, Toolchain)
     if not (toolchain and toolchain.is_current() and hold(paths, ["toolchain"])):
         paths.toolchain.unlink(missing_ok=True)
         paths.receipt("toolchain").unlink(missing_ok=True)
     for model_folder, request in project.requests.items():
         model = paths.model(model_folder)
-        # Finished refits need neither their jobs nor the executable.
-        steps = [s for s in MODEL_STEPS if s != "plan_folds" or not is_finished(model)]
-        if not (_is_stamped(model, request) and hold(model, steps)):
+        if not is_current(model, request):
             shutil.rmtree(model.receipts, ignore_errors=True)
             _stamp(model, request)
     settings = Settings(list(project.requests), project.in_force)
     if not (_is_stamped(paths, settings) and hold(paths, PROJECT_STEPS)):
         _stamp(paths, settings)
+
+
+def _hold(where: StepPaths, steps: Iterable[str], digest_of: Callable[[str], str | None]) -> bool:
+    return all([_holds(where.receipt(step), digest_of) for step in steps])  # noqa: C419
 
 
 def _holds(path: Path, digest_of: Callable[[str], str | None]) -> bool:

@@ -17,7 +17,7 @@ from heldout.refit.runner import Runner, RunOrder
 
 SECONDS_A_RUN = 0.01  # to start CmdStan
 # A job samples for this many times what a new one would cost, so rounds add at most a tenth.
-_TIMES_A_NEW_JOB = 10
+TIMES_A_NEW_JOB = 10
 
 Result = TypeVar("Result")
 
@@ -75,7 +75,7 @@ class Dispatcher:
         seconds *= spent / likely if likely else 1
         # A new job would repeat all that this one has worked out.
         new_job = self.start_seconds and self.start_seconds + time.process_time()
-        return seconds < new_job or spent + seconds < _TIMES_A_NEW_JOB * new_job
+        return seconds < new_job or spent + seconds < TIMES_A_NEW_JOB * new_job
 
     def _sample(self, run: PendingRun) -> None:
         began = time.monotonic()
@@ -84,7 +84,9 @@ class Dispatcher:
         progress.advance(run.seconds)
 
 
-def map_all(function: Callable[..., Result], *columns: Iterable[object], threads: int) -> list[Result]:
+def map_all(
+    function: Callable[..., Result], *columns: Iterable[object], threads: int
+) -> list[Result]:
     """As `map`. A call that is deferred does not stop the others, so their runs share a round."""
     pool = ThreadPoolExecutor(threads)
     try:

@@ -10,14 +10,13 @@ from heldout.audit.audited import AuditedModel
 from heldout.core.errors import listing
 from heldout.criteria.penalised import aic, bic
 from heldout.criteria.totals import standard_error
+from heldout.fit.convergence import disagreement, is_unconverged
 from heldout.fit.estimates import FitEstimates
 from heldout.fit.maximum_likelihood import Maximum
 from heldout.refit.scoring import RefitScores
 from heldout.results.comparison import MAIN_METHOD
 from heldout.results.records import DerivedLikelihood, ModelRecord
 from heldout.results.schema import CRITERIA, OBSERVATIONS, POINTWISE, PREDICTIONS
-
-_UNCONVERGED_RHAT = 1.1  # of a unit's log_lik; past it the chains would each give another score
 
 
 class ModelScores:
@@ -57,7 +56,7 @@ class ModelScores:
         for column in ("lppd", "elpd_exact", "elpd_plain", "elpd_psis", "elpd_waic"):
             table[column] += model.log_jacobian
         table.loc[estimates.high_k & (table["method"] == "psis"), "status"] = "high_k"
-        unconverged = ~(estimates.rhat <= _UNCONVERGED_RHAT)
+        unconverged = is_unconverged(estimates.rhat)
         table.loc[unconverged, "status"] = "unconverged"
         table.loc[unconverged, ["elpd_exact", "mcse_exact"]] = np.nan
         return table
@@ -74,10 +73,10 @@ class ModelScores:
         failed = table["unit"][table["status"].isin(["failed", "unconverged"])]
         if self.task.refit == "none":
             self.absent["elpd_exact"] = "Nothing was refitted (refit: none)."
+        elif (table["status"] == "unconverged").any():
+            self.absent["elpd_exact"] = disagreement(self.estimates.summary)
         elif len(failed):
-            unconverged = (table["status"] == "unconverged").any()
-            cause = "The full fit's chains disagree on" if unconverged else "Refits stayed bad for"
-            self.absent["elpd_exact"] = f"{cause} points {listing(failed)}."
+            self.absent["elpd_exact"] = f"Refits stayed bad for points {listing(failed)}."
         exact, method = total("elpd_exact"), MAIN_METHOD[self.task.refit]
         return {
             "model": self.plan.name,

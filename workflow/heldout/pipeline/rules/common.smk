@@ -11,15 +11,23 @@ from heldout.pipeline.paths import (
     PROJECT_STEPS,
     SCORE_FILES,
     SUMMARY_FILES,
+    job_name,
+    round_of_job,
+    round_of_step,
+    round_step,
 )
-from heldout.pipeline.staleness import is_finished
+from heldout.pipeline.rounds import last_step
 from heldout.refit.runner import LAUNCH
 
 PROJECT = adapter.open_project(workflow, config)
 PATHS = PROJECT.paths
 MODEL = PATHS.model("{model}")
 paths_of = cache(PATHS.model)  # thousands of jobs ask for the same paths
-FINISHED = {folder for folder in PROJECT.requests if is_finished(paths_of(folder))}
+FINISHED = {
+    folder for folder, request in PROJECT.requests.items() if last_step(paths_of(folder), request)
+}
+REFITTED = [folder for folder, request in PROJECT.requests.items() if request.cv.refits]
+EACH_REFINEMENT = [lambda wildcards, folder=folder: refinement_of(folder) for folder in REFITTED]
 # Commands name these, for as text or parameters a new path to Python would rerun every job.
 adapter.define_for_commands(workflow, HELDOUT_PYTHON=sys.executable, HELDOUT_RUNNER=LAUNCH)
 
@@ -55,7 +63,31 @@ def after(gate, own_step):
 
 
 def costs_of(wildcards):
-    return needs.known_costs(paths_of(wildcards.model))
+    paths, job = paths_of(wildcards.model), wildcards.get("job")
+    planned = job and needs.costs_after(paths, round_step(round_of_job(job)))
+    return planned or needs.known_costs(paths)
+
+
+def jobs_planned_by(folder, number):
+    """The step that plans a round, and the round's jobs. Snakemake asks again once it has run."""
+    paths, name = paths_of(folder), round_step(number)
+    if number:
+        checkpoints.refine.get(model=folder, step=name)
+    else:
+        checkpoints.plan_folds.get(model=folder)
+    costs = needs.costs_after(paths, name)
+    jobs = (job_name(number, n + 1) for n in range(costs.jobs if costs else 0))
+    return [paths.receipt(name), *map(paths.job_done, jobs)]
+
+
+def refinement_of(folder):
+    """Each `refine` of a model, up to the one that plans no jobs."""
+    receipts = [paths_of(folder).receipt("plan_folds")]
+    while True:
+        receipt, *jobs = jobs_planned_by(folder, len(receipts))
+        receipts.append(receipt)
+        if not jobs:
+            return receipts
 
 
 def memory(need):
@@ -63,7 +95,15 @@ def memory(need):
 
 
 def minutes(name):
-    return lambda wildcards, attempt: needs.minutes(name, costs_of(wildcards), attempt)
+    return lambda wildcards, attempt, rulename: min(
+        needs.minutes(name, costs_of(wildcards), attempt),
+        adapter.job_limits(workflow, rulename, wildcards).minutes,
+    )
+
+
+def threads_for_chains(wildcards, rulename):
+    chains = PROJECT.requests[wildcards.model].model.sampler.chains_at_once
+    return min(chains, adapter.job_limits(workflow, rulename, wildcards).cpus)
 
 
 def memory_for_tables(wildcards):

@@ -7,7 +7,7 @@ rule sample:
         MODEL.receipt("sample"),
     log:
         MODEL.log("sample"),
-    threads: lambda wildcards: PROJECT.requests[wildcards.model].model.sampler.chains_at_once
+    threads: threads_for_chains
     resources:
         mem_mb=memory(needs.for_draws),
         runtime=minutes("sample"),
@@ -16,72 +16,27 @@ rule sample:
 
 
 rule audit:
-    """Establish that dividing by log_lik holds a point out."""
+    """Establish that dividing by log_lik holds a point out, then take all that the full fit tells."""
     input:
         MODEL.receipt("sample"),
         MODEL.receipt("compile_fold"),
     output:
         MODEL.receipt("audit"),
+        update(MODEL.posterior),
     log:
         MODEL.log("audit"),
+    priority: 1  # the refits wait for it
     resources:
         mem_mb=memory(needs.for_draws),
         runtime=minutes("audit"),
     shell:
-        model_step("audit")
-
-
-rule psis:
-    """LPPD, WAIC, PSIS and the full fit's diagnostics."""
-    input:
-        MODEL.receipt("audit"),
-    output:
-        MODEL.receipt("psis"),
-    log:
-        MODEL.log("psis"),
-    priority: 1  # the refits wait for it
-    localrule: True
-    resources:
-        mem_mb=memory(needs.for_draws),
-    shell:
-        model_step("psis")
-
-
-rule posterior:
-    """Save the full fit for ArviZ."""
-    input:
-        MODEL.receipt("audit"),
-    output:
-        MODEL.receipt("posterior"),
-        update(MODEL.posterior),
-    log:
-        MODEL.log("posterior"),
-    localrule: True
-    resources:
-        mem_mb=memory(needs.for_draws),
-    shell:
-        model_step("posterior")
-
-
-rule maximum_likelihood:
-    """The maximum of the likelihood, for AIC and BIC."""
-    input:
-        MODEL.receipt("audit"),
-    output:
-        MODEL.receipt("maximum_likelihood"),
-    log:
-        MODEL.log("maximum_likelihood"),
-    resources:
-        mem_mb=memory(needs.for_draws),
-        runtime=minutes("maximum_likelihood"),
-    shell:
-        model_step("maximum_likelihood")
+        model_step("audit+psis+posterior+maximum_likelihood")
 
 
 rule first_answer:
-    """Show PSIS and the likely cost of the refits."""
+    """Show PSIS, the full fit's convergence and the likely cost of the refits."""
     input:
-        each_model("psis"),
+        each_model("audit"),
         PATHS.receipt("check"),
     output:
         PATHS.receipt("first_answer"),

@@ -3,31 +3,16 @@ def in_report(names, category):
     return [report(update(PATHS.results / name), category=category) for name in names]
 
 
-rule criteria:
-    """Every criterion, pointwise and in total, and the comparison of the models."""
+rule report:
+    """Every criterion and the comparison as tables, and one page that opens offline."""
     input:
-        each_model("psis", "refine", "maximum_likelihood"),
+        each_model("audit"),
+        EACH_REFINEMENT,
         PATHS.receipt("check"),
     output:
-        PATHS.receipt("criteria"),
+        PATHS.receipt("report"),
         update(PATHS.run),
         in_report(SCORE_FILES + COMPARISON_FILES, "Tables"),
-    log:
-        PATHS.log("criteria"),
-    localrule: True
-    resources:
-        mem_mb=memory_for_tables,
-    shell:
-        step("criteria")
-
-
-rule report:
-    """One page that opens offline, and its figures as files."""
-    input:
-        rules.criteria.output,
-        each_model("posterior"),
-    output:
-        PATHS.receipt("report"),
         in_report(["report.html"], "Report"),
         report(directory(PATHS.drawn_figures), patterns=["{name}.svg"], category="Figures"),
     log:
@@ -36,4 +21,4 @@ rule report:
     resources:
         mem_mb=memory_for_tables,
     shell:
-        step("report")
+        step("criteria+report")

@@ -1,13 +1,12 @@
-"""One module for each rule. Its `run(job)` may return a message for the user."""
+"""One module for each step of a job. Its `run(job)` may return a message for the user."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from heldout.core.files import partial_file, require_unchanged
-from heldout.core.records import load_record
 from heldout.pipeline.models import ModelFiles, load_with_receipt
 from heldout.pipeline.paths import POSTERIOR_FILE, Paths
 from heldout.pipeline.receipts import Receipt, Settings, Stamp
@@ -18,7 +17,7 @@ class Job:
     project: Paths
     threads: int
     folder: str = ""  # the model's, in a job of one model
-    argument: str = ""
+    arguments: Sequence[str] = ()
     receipt: Receipt = field(default_factory=Receipt)
 
     @cached_property
@@ -32,10 +31,6 @@ class Job:
     @cached_property
     def models(self) -> list[ModelFiles]:
         return [ModelFiles(self.project.model(f), self.receipt) for f in self.stamp.content.folders]
-
-    def rest_on(self, step: str) -> None:
-        """Take on what an earlier step of the project read and published."""
-        self.receipt.digests |= load_record(self.project.receipt(step), Receipt).digests
 
     def require_current(self) -> None:
         """A job that has outlived its run must not touch the results of the next."""

@@ -1,23 +1,57 @@
-"""The models score the same units. Show PSIS and the refits' cost before any refit starts."""
+"""The models score the same units. Show PSIS, convergence and the cost before any refit starts."""
+
+from tabulate import tabulate
 
 from heldout.audit.comparable import require_same_units
+from heldout.core.records import save_record
 from heldout.criteria.totals import standard_error
+from heldout.fit.convergence import disagreement
+from heldout.pipeline.models import ModelFiles
+from heldout.pipeline.monitor import span
 from heldout.pipeline.steps import Job
-from heldout.refit.jobs import duration, seconds_a_fold
+from heldout.refit.jobs import seconds_a_fold
+
+_HEADINGS = ("model", "elpd_psis", "se", "high k", "R-hat", "ESS", "divergent", "refits", "CPU")
 
 
 def run(job: Job) -> str:
     require_same_units([model.audited for model in job.models])
-    width = max(5, *(len(model.plan.name) for model in job.models))
-    lines = [
-        "A first answer from PSIS, and the refits to come (refinement may add more):",
-        f"{'model':{width}}  {'elpd_psis':>10} {'se':>7}  high k  refits  likely CPU",
+    sides = ["left"] + ["right"] * (len(_HEADINGS) - 1)
+    rows = list(map(_row, job.models))
+    table = tabulate(rows, _HEADINGS, "plain", disable_numparse=True, colalign=sides)
+    heading = "A first answer from PSIS, the full fit's convergence, and the refits to come:"
+    return "\n".join([heading, table, *filter(None, map(_remark, job.models))])
+
+
+def _forecast(files: ModelFiles, folds: int) -> tuple[float, float]:
+    """The least and the most CPU seconds that the model's refits should take."""
+    a_fold = seconds_a_fold(files.estimates.seconds_per_iteration, len(files.audited.scheme.folds))
+    return folds * a_fold, folds * a_fold
+
+
+def _row(files: ModelFiles) -> list[str]:
+    model, estimates, fit = files.audited, files.estimates, files.estimates.summary
+    elpd, units = estimates.elpd_psis + model.log_jacobian, estimates.to_refit(model.task.refit)
+    folds = len(model.scheme.first_posteriors(units)) if files.is_refitted else 0
+    seconds = _forecast(files, folds) if files.is_refitted else (0.0, 0.0)
+    save_record(files.paths.forecast, seconds)
+    return [
+        model.plan.name,
+        f"{elpd.sum():.1f}",
+        f"{standard_error(elpd, model.task.lags):.1f}",
+        str(estimates.high_k.sum()),
+        "?" if fit.max_rhat is None else f"{fit.max_rhat:.2f}",
+        "?" if fit.min_ess_bulk is None else f"{fit.min_ess_bulk:.0f}",
+        str(fit.divergences),
+        str(folds),
+        span(*seconds) if seconds[1] else "",
     ]
-    for model, estimates in ((files.audited, files.estimates) for files in job.models):
-        elpd, scheme = estimates.elpd_psis + model.log_jacobian, model.scheme
-        folds = len(scheme.first_posteriors(estimates.to_refit(model.task.refit)))
-        seconds = folds * seconds_a_fold(estimates.seconds_per_iteration, len(scheme.folds))
-        score = f"{elpd.sum():10.1f} {standard_error(elpd, model.task.lags):7.1f}"
-        cost = f"{estimates.high_k.sum():6d}  {folds:6d}  {duration(seconds) if folds else '':>10}"
-        lines.append(f"{model.plan.name:{width}}  {score}  {cost}")
-    return "\n".join(lines)
+
+
+def _remark(files: ModelFiles) -> str:
+    fit, subject = files.estimates.summary, f"Model '{files.plan.name}'"
+    if files.plan.request.cv.refits and not files.is_refitted:
+        return f"{subject} gets no score. {disagreement(fit)}"
+    longer = [f"it was run on to {fit.extended} times its length to converge"] * (fit.extended > 1)
+    remarks = "; ".join(longer + fit.problems)
+    return remarks and f"{subject}, full fit: {remarks}."

@@ -1,14 +1,14 @@
 """Tune the refits on the full fit, and deal those not yet finished into jobs."""
 
-import shutil
 from dataclasses import replace
 
-from heldout.core.files import digest, file_digest
+from heldout.core.files import digest
 from heldout.core.sealed import keep_if_whole, write_sealed
 from heldout.pipeline.resources import known_costs
+from heldout.pipeline.rounds import plan_round
 from heldout.pipeline.steps import Job
+from heldout.refit.dispatch import PendingRun
 from heldout.refit.jobs import folds_per_job, seconds_a_fold
-from heldout.refit.runner import save_job
 from heldout.refit.tuning import PILOT, refitter_for, tune
 from heldout.refit.warm_start import WarmStart
 from heldout.store.entries import FOLD_PROGRAM, Entry
@@ -29,7 +29,7 @@ def run(job: Job) -> str:
     Entry(store).label_once(f"model '{plan.name}', {model.scheme.title}")
     released = digest(plan.keys.posteriors, model.scheme.order)
     adopted = adopt_refits(job.project.store, released, store, model.reading.original, plan.roles)
-    if not cv.refits:
+    if not files.is_refitted:
         return ""
     executable = files.executable(plan.fold_program)
     tuned = keep_if_whole(store / str(PILOT))
@@ -40,20 +40,10 @@ def run(job: Job) -> str:
     # The folds that move a bound have data of their own, and `refine` runs them.
     units = [u for u in files.estimates.to_refit(cv.refit) if u not in model.moved_units]
     requests = refitter.first_requests(units)
-    orders = refitter.unfinished(requests)
     seconds = seconds_a_fold(costs.seconds_per_iteration, len(model.scheme.folds))
-    size = folds_per_job(cv.folds_per_job, len(requests), seconds if job.argument else None)
-    batches = [orders[start : start + size] for start in range(0, len(orders), size)]
-    print(f"{len(orders)} of {len(requests)} refits to run in {len(batches)} jobs")
-
-    job.require_current()
-    shutil.rmtree(paths.jobs, ignore_errors=True)
-    names = [str(paths.job(name)) for name in ("runner", *range(1, len(batches) + 1))]
-    refitter.runner.save(names[0])
-    for name, batch in zip(names[1:], batches, strict=True):
-        save_job(name, names[0], batch)
-    job.receipt.sealed += names
-    job.receipt.digests[executable] = file_digest(executable) or ""
-    a_job = seconds * min(size, len(orders))
-    job.receipt.costs = replace(costs, jobs=len(batches), seconds_a_job=a_job)
+    runs = [PendingRun(refitter.runner, order, seconds) for order in refitter.unfinished(requests)]
+    size = folds_per_job(cv.folds_per_job, len(requests), seconds if job.arguments else None)
+    job.receipt.costs = replace(costs, seconds_asked=seconds * len(requests))
+    plan_round(job, 0, runs, size)
+    print(f"{len(runs)} of {len(requests)} refits to run in {job.receipt.costs.jobs} jobs")
     return _REDONE if is_new and not adopted else ""

@@ -12,7 +12,6 @@ from heldout.report.view import RunView
 
 def run(job: Job) -> None:
     paths = job.project
-    job.rest_on("criteria")
     results, page = RunView(paths.results), paths.drawn_figures / paths.report.name
     figures = write_report(results, page, paths.drawn_figures)
     places = {paths.figures / figure.name: figure for figure in figures} | {paths.report: page}
