@@ -101,7 +101,7 @@ def processes_of(project, step):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the job through /proc")
-@pytest.mark.parametrize("step", ["refine", pytest.param("criteria", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("step", ["refine", pytest.param("criteria+report", marks=pytest.mark.slow)])
 def test_a_job_that_outlives_its_run_cannot_spoil_the_next(tmp_path, step):
     project = small(tmp_path)
     first = start(project)
