@@ -96,12 +96,15 @@ def processes_of(project, step):
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             words = (entry / "cmdline").read_bytes().split(b"\0")
-            if step.encode() in words and (entry / "cwd").resolve() == project.folder.resolve():
+            if (
+                any(word.split(b"+")[-1] == step.encode() for word in words)
+                and (entry / "cwd").resolve() == project.folder.resolve()
+            ):
                 yield int(entry.name)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the job through /proc")
-@pytest.mark.parametrize("step", ["refine", pytest.param("criteria+report", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("step", ["refine", pytest.param("report", marks=pytest.mark.slow)])
 def test_a_job_that_outlives_its_run_cannot_spoil_the_next(tmp_path, step):
     project = small(tmp_path)
     first = start(project)
@@ -119,7 +122,7 @@ def test_a_job_that_outlives_its_run_cannot_spoil_the_next(tmp_path, step):
     expected = tables(project)
     first.communicate()  # the late job holds the pipe until it ends
     assert tables(project) == expected
-    project.run("--forcerun", "criteria")
+    project.run("--forcerun", "report")
     assert tables(project) == expected
     assert_scores_the_new_table(project)
 

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -68,6 +68,8 @@ class Draws:
     values: np.ndarray  # (columns, chains, draws)
     seconds_per_iteration: float
     messages: str = ""  # what Stan complained of while it sampled
+    # The numbers of the draws that Stan calls divergent only because a step broke a constraint.
+    at_constraint: list[int] = field(default_factory=list)
 
     @cached_property
     def spans(self) -> dict[str, slice]:
@@ -84,6 +86,11 @@ class Draws:
     @property
     def count(self) -> int:
         return self.values.shape[1] * self.values.shape[2]
+
+    @property
+    def is_at_constraint(self) -> np.ndarray:
+        """(chains, draws)."""
+        return np.isin(np.arange(self.count), self.at_constraint).reshape(self.values.shape[1:])
 
     def spread(self, count: int) -> np.ndarray:
         """The numbers of up to `count` draws, evenly spaced over all chains."""

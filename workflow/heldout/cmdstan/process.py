@@ -1,9 +1,15 @@
 """Run a compiled program. Refit jobs import this, so it does without `subprocess`."""
 
+from __future__ import annotations
+
 import _signal  # type: ignore[import-not-found]
 import os
 
 from heldout.core.scratch import scratch_root
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 _CONSOLE_BYTES = 1 << 16  # kept of what it prints; a program may print at every gradient
 _WRITE_FAILED = (b"iostream error", b"basic_ios", b"No space left", b"File too large")
@@ -20,9 +26,16 @@ def cut_short() -> RunError:
 
 
 def call(
-    executable: str, arguments: list[str], scratch: str, whole: bool = False
+    executable: str,
+    arguments: list[str],
+    scratch: str,
+    whole: bool = False,
+    listen: Callable[[bytes], None] | None = None,
 ) -> tuple[int, bytes]:
-    """Its exit code, and what it printed: the `whole`, or the end with its last complaints."""
+    """Its exit code, and what it printed: the `whole`, or the end with its last complaints.
+
+    `listen` is given all of it, as it comes.
+    """
     reader, writer = os.pipe()
     try:
         pid = os.posix_spawn(
@@ -35,7 +48,7 @@ def call(
     finally:
         os.close(writer)
     try:
-        console = _read_console(reader, whole)
+        console = _read_console(reader, whole, listen)
         code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     except BaseException:
         os.kill(pid, _signal.SIGKILL)
@@ -47,12 +60,17 @@ def call(
     return code, console
 
 
-def _read_console(reader: int, whole: bool) -> bytes:
+def _read_console(reader: int, whole: bool, listen: Callable[[bytes], None] | None) -> bytes:
     complaints = previous = last = b""
     with open(reader, "rb") as stream:
         if whole:
             return stream.read()
-        while block := stream.read(_CONSOLE_BYTES):
+        while block := (stream.read1 if listen else stream.read)(_CONSOLE_BYTES):
+            if listen:
+                listen(block)
+            if len(last) < _CONSOLE_BYTES:
+                last += block
+                continue
             if b"Exception" in previous:
                 complaints = previous + b"\n"
             previous, last = last, block

@@ -9,6 +9,7 @@ from heldout.cmdstan.toolchain import Toolchain
 from heldout.config.settings import Refitting
 from heldout.core.files import digest
 from heldout.core.records import encode
+from heldout.design.lengths import longest_length
 from heldout.design.plan import Keys, Plan
 from heldout.design.schemes import Scheme
 from heldout.language import syntax
@@ -54,5 +55,7 @@ def keys_for(
     findings = hashlib.sha256(encode(rest | {"column_digests": None})).hexdigest()
     # The audit asks more of a model that is refitted, and less if weights free every unit.
     asked = cv.refit if plan.roles.weights else cv.refits
-    audit = digest(code, refits, cv.scheme, cv.scheme_keys, asked, findings)
+    audit = digest(
+        code, refits, cv.scheme, cv.scheme_keys, asked, longest_length(plan.request), findings
+    )
     return Keys(fit, posteriors, refits, audit, digest(audit, cv.refit, cv.mcse, cv.budget))

@@ -1,6 +1,6 @@
 """The full fit's diagnostics, as run.json records them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -15,5 +15,4 @@ class FitSummary:
     max_treedepth_hits: int
     problems: list[str]  # phrases such as "R-hat is 1.31 for tau"; empty if it converged
     supplied: bool  # the user's own `fit` files
-    at_fault: list[str] = field(default_factory=list)  # such as "tau (1.31)", by R-hat
-    extended: int = 1  # times the asked length, to which the chains were run before thinning
+    length: int = 1  # of the chains before thinning, in multiples of the asked length

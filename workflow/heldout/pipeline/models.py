@@ -15,6 +15,7 @@ from heldout.core.records import load_record, recover_record, save_record
 from heldout.core.sealed import read_sealed
 from heldout.pipeline.paths import ModelPaths
 from heldout.pipeline.receipts import Receipt, Stamp
+from heldout.store.entries import fit_files, has_fit
 
 if TYPE_CHECKING:  # a compile job should not wait for NumPy
     from heldout.audit.audited import AuditedModel
@@ -52,14 +53,25 @@ class ModelFiles:
     def fit_folder(self) -> Path:
         return self.paths.project.store.fit(self.plan.keys.fit)
 
-    @property
-    def scored_draws(self) -> Path:
+    def scored_draws(self, length: int = 1) -> Path:
         """The full fit, or a copy of it with the variables that are taken from the model block."""
-        return (
-            self.paths.record("draws", self.plan.keys.audit)
-            if self.plan.account
-            else self.fit_folder
-        )
+        if self.plan.account:
+            return self.paths.record(f"draws{length}", self.plan.keys.audit)
+        return self.paths.project.store.fit(self.plan.keys.fit, length)
+
+    def complete_draws(self, length: int = 1) -> None:
+        """See that there are `scored_draws`."""
+        from heldout.audit.auditor import complete
+        from heldout.store.fits import load_fit, save_fit
+
+        plan, folder = self.plan, self.scored_draws(length)
+        if plan.account:
+            if not has_fit(folder):
+                draws = load_fit(self.paths.project.store.fit(plan.keys.fit, length))
+                save_fit(
+                    folder, complete(plan, self.data, draws, self.executable(plan.fold_program))
+                )
+            self.receipt.sealed += map(str, fit_files(folder))
 
     @cached_property
     def audited(self) -> "AuditedModel":
@@ -70,10 +82,15 @@ class ModelFiles:
 
     @cached_property
     def fitted(self) -> "FittedModel":
+        return self.fitted_at(self.estimates.summary.length)
+
+    def fitted_at(self, length: int) -> "FittedModel":
         from heldout.fit.fitted import FittedModel
         from heldout.store.fits import load_fit
 
-        return FittedModel(self.plan, self.data, self.audited.findings, load_fit(self.scored_draws))
+        return FittedModel(
+            self.plan, self.data, self.audited.findings, load_fit(self.scored_draws(length))
+        )
 
     @cached_property
     def estimates(self) -> "FitEstimates":
@@ -84,13 +101,15 @@ class ModelFiles:
     @property
     def is_refitted(self) -> bool:
         """Not if the full fit is too poor for any score, since the refits are bridged to it."""
-        from heldout.fit.convergence import is_unconverged
+        from heldout.fit.extension import is_unconverged
 
         return self.plan.request.cv.refits and not is_unconverged(self.estimates.rhat).any()
 
     @cached_property
     def refit_folder(self) -> Path:
-        order = digest(self.audited.scheme.order)
+        # Refits start from the full fit, so those of one that was run on are kept apart.
+        length = self.estimates.summary.length
+        order = digest(self.audited.scheme.order, *[length] * (length > 1))
         return self.paths.project.store.refits(self.plan.keys.refits, order)
 
     def executable(self, program: str) -> str:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import marshal
 import os
 
+from heldout.cmdstan.console import SamplerConsole
 from heldout.cmdstan.process import RunError, call, cut_short
 from heldout.core.notices import ERROR_MARK, LOG_HEADING, tell
 from heldout.core.scratch import Scratch, exit_on_termination
@@ -22,9 +23,6 @@ _KEPT = tuple(SAMPLER_COLUMNS.values())
 # Stan's words when the posterior, not the machine, is at fault.
 _NO_START = b"Initialization failed"
 _SAMPLER_GAVE_UP = (_NO_START, b"Posterior is improper", b"small step size")
-# The words of Stan, and of the fold program, when a transformed parameter breaks its constraint.
-_BROKEN_CONSTRAINT = (b"_namespace::log_prob: ", b" is out of bounds")
-_DRAW_BEGINS = b"%]  (Sampling)"  # the end of the line of progress before each draw
 _DIVERGENT = 8 * list(SAMPLER_COLUMNS).index("divergent__")  # where its bytes are in a draw
 
 
@@ -115,12 +113,11 @@ class Runner:
 
 
 def _mark_constraints(draws: list[bytes], console: bytes) -> None:
-    """Stan calls a step past a constraint divergent, though NUTS stays exact when it turns back."""
-    messages = [part.partition(b"Iteration:")[0] for part in console.split(_DRAW_BEGINS)[1:]]
+    (read := SamplerConsole()).feed(console)
     start, stop = _DIVERGENT, _DIVERGENT + 8
-    for index, message in enumerate(messages if len(messages) == len(draws) else ()):
+    for index, broken in enumerate(read.at_constraint * (len(read.at_constraint) == len(draws))):
         draw = draws[index]
-        if any(draw[start:stop]) and any(words in message for words in _BROKEN_CONSTRAINT):
+        if broken and any(draw[start:stop]):
             draws[index] = draw[:start] + pack_values([AT_CONSTRAINT]) + draw[stop:]
 
 

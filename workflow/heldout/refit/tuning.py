@@ -11,8 +11,8 @@ from heldout.core.scratch import Scratch
 from heldout.core.sealed import keep_if_whole
 from heldout.design.schemes import FULL
 from heldout.fit.fitted import FittedModel
+from heldout.fit.sampling import has_constraints
 from heldout.language.roles import ordering_data
-from heldout.language.syntax import declarations
 from heldout.refit.runner import Runner
 from heldout.refit.runs import Effort, Refitter, Request, Size
 from heldout.refit.warm_start import WarmStart, gradients_for_metric, suits_controls, warm_start
@@ -29,7 +29,6 @@ def refitter_for(model: FittedModel, warm: WarmStart, executable: str, store: Pa
         model.scheme.order.tolist(),
         replicates.order.tolist() if replicates else [],
     )
-    transformed = declarations(model.reading.original.transformed_parameters)
     runner = Runner(
         model=plan.name,
         executable=executable,
@@ -38,7 +37,7 @@ def refitter_for(model: FittedModel, warm: WarmStart, executable: str, store: Pa
         metric=to_json({"inv_metric": warm.inverse_metric}),
         starts=warm.starts,
         gradients=warm.gradients_kept,
-        constrained=any(node.type != node.type.unconstrained() for node in transformed.values()),
+        constrained=has_constraints(model.reading.original),
     )
     sampler, before = plan.request.model.sampler, replicates.before if replicates else None
     return Refitter(runner, model.scheme, plan.roles, warm, sampler, plan.request.seed, before)

@@ -10,8 +10,8 @@ from heldout.audit.audited import AuditedModel
 from heldout.core.errors import listing
 from heldout.criteria.penalised import aic, bic
 from heldout.criteria.totals import standard_error
-from heldout.fit.convergence import disagreement, is_unconverged
 from heldout.fit.estimates import FitEstimates
+from heldout.fit.extension import disagreement, is_unconverged
 from heldout.fit.maximum_likelihood import Maximum
 from heldout.refit.scoring import RefitScores
 from heldout.results.comparison import MAIN_METHOD

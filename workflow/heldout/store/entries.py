@@ -67,8 +67,9 @@ class Store:
     def __init__(self, results: Path) -> None:
         self.results, self.root = results, results / "draws"
 
-    def fit(self, key: str) -> Path:
-        return self.root / f"fit-{key}"
+    def fit(self, key: str, length: int = 1) -> Path:
+        """`length` is that of chains that were run on, in multiples of the asked one."""
+        return self.root / (f"fit-{key}" + f"-{length:016x}" * (length > 1))
 
     def refits(self, key: str, order: str = "") -> Path:
         """`order` digests the order of the entries, which only the audit settles."""

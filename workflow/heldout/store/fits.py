@@ -1,7 +1,7 @@
 """The one codec of a full fit: an array to map into memory, and a record of the rest."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ class _Description:
     columns: list[str]
     seconds_per_iteration: float
     messages: str
+    at_constraint: list[int] = field(default_factory=list)
 
 
 def save_fit(folder: Path, draws: Draws) -> None:
@@ -25,7 +26,10 @@ def save_fit(folder: Path, draws: Draws) -> None:
     np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(values))
     write_sealed(array, header.getvalue(), values.data)
     save_record(
-        description, _Description(draws.columns, draws.seconds_per_iteration, draws.messages)
+        description,
+        _Description(
+            draws.columns, draws.seconds_per_iteration, draws.messages, draws.at_constraint
+        ),
     )
 
 

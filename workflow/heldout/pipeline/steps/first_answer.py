@@ -5,7 +5,7 @@ from tabulate import tabulate
 from heldout.audit.comparable import require_same_units
 from heldout.core.records import save_record
 from heldout.criteria.totals import standard_error
-from heldout.fit.convergence import disagreement
+from heldout.fit.extension import disagreement
 from heldout.pipeline.models import ModelFiles
 from heldout.pipeline.monitor import span
 from heldout.pipeline.steps import Job
@@ -52,6 +52,6 @@ def _remark(files: ModelFiles) -> str:
     fit, subject = files.estimates.summary, f"Model '{files.plan.name}'"
     if files.plan.request.cv.refits and not files.is_refitted:
         return f"{subject} gets no score. {disagreement(fit)}"
-    longer = [f"it was run on to {fit.extended} times its length to converge"] * (fit.extended > 1)
+    longer = [f"it was run on to {fit.length} times its length to converge"] * (fit.length > 1)
     remarks = "; ".join(longer + fit.problems)
     return remarks and f"{subject}, full fit: {remarks}."
