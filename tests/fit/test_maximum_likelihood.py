@@ -1,5 +1,7 @@
 """AIC and BIC rest on a maximum of the likelihood, or are left empty with a reason."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -28,17 +30,21 @@ def test_a_poisson_regression_on_two_groups_fits_their_means(bench):
 
 
 @pytest.mark.parametrize(
-    ("variant", "table"),
+    ("variant", "table", "cause"),
     [
-        ("logistic", COUNTS | {"y": (X > 0) * 1}),
-        ("logistic", COUNTS | {"x": (X > 0) * 1, "y": ((X > 0) | (TABLE["cens"] == 1)) * 1}),
-        ("unidentified", COUNTS),
+        ("logistic", COUNTS | {"y": (X > 0) * 1}, "nears its limit"),
+        (
+            "logistic",
+            COUNTS | {"x": (X > 0) * 1, "y": ((X > 0) | (TABLE["cens"] == 1)) * 1},
+            "nears its limit",
+        ),
+        ("unidentified", COUNTS, "level along a combination of"),
     ],
     ids=["separated", "partly separated", "unidentified"],
 )
-def test_no_single_maximum(bench, variant, table):
+def test_no_single_maximum(bench, variant, table, cause):
     found = bench.maximum(COUNT.audit(bench, variant, table))
-    assert found.parameters is None and "no single interior maximum" in found.reason
+    assert found.parameters is None and cause in found.reason
 
 
 @pytest.mark.slow
@@ -53,4 +59,4 @@ def test_a_simplex_has_one_parameter_fewer_than_categories(bench):
 @pytest.mark.parametrize("name", ["hierarchical", "brms_style"])
 def test_a_hierarchical_model_has_no_count_of_parameters(bench, name):
     found = bench.maximum(bench.audit(bench.sample(CASES[name].prepare(bench, name))))
-    assert found.parameters is None and "hierarchical" in found.reason
+    assert found.parameters is None and re.search("level along|does not involve", found.reason)

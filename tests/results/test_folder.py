@@ -15,6 +15,7 @@ def test_the_record_holds_all_of_a_released_run():
     typed = asdict(folder.run)
     assert typed["models"]["a"]["refits"].pop("unsmoothed") is False  # format 2 added it
     assert (typed["models"]["a"].pop("leak"), typed["models"]["a"].pop("derived")) == (0, None)
+    assert typed["models"]["a"].pop("frequencies") is None
     assert json.dumps(typed) == json.dumps(folder.run_json)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from heldout.core.errors import HeldoutError, listing
 from heldout.criteria.blocks import Floats
+from heldout.criteria.pseudo_bma import pseudo_bma_weights
 from heldout.criteria.stacking import stacking_weights
 from heldout.criteria.totals import standard_error
 
@@ -39,6 +40,7 @@ class Standing:
     p_worse: float = math.nan
     mcse_diff: float = math.nan
     weight: float = math.nan
+    pseudo_bma: float = math.nan
 
     @property
     def differs(self) -> bool:
@@ -60,9 +62,10 @@ def rank_models(candidates: Mapping[str, Candidate], lags: int | None = None) ->
     if not scored or totals[scored[0]] == -math.inf:
         return [Standing(name, elpd=-math.inf) for name in scored] + unscored
     best = candidates[scored[0]]
-    weights = stacking_weights([candidates[name].scores for name in scored]).tolist()
+    pointwise = [candidates[name].scores for name in scored]
+    weights = [weigh(pointwise).tolist() for weigh in (stacking_weights, pseudo_bma_weights)]
     ranked = []
-    for rank, (name, weight) in enumerate(zip(scored, weights, strict=True), 1):
+    for rank, (name, weight, pseudo_bma) in enumerate(zip(scored, *weights, strict=True), 1):
         scores = candidates[name].scores
         row = Standing(name, rank, totals[name], standard_error(scores, lags), 0.0, 0.0)
         if not np.allclose(scores, best.scores, rtol=_ROUNDING, atol=0):
@@ -71,7 +74,7 @@ def rank_models(candidates: Mapping[str, Candidate], lags: int | None = None) ->
             p_worse = math.erfc(z / math.sqrt(2)) / 2
             row = replace(row, elpd_diff=diff, se_diff=se, z=z, p_worse=p_worse)
         mcse = math.hypot(candidates[name].mcse, best.mcse) if rank > 1 else math.nan
-        ranked.append(replace(row, mcse_diff=mcse, weight=weight))
+        ranked.append(replace(row, mcse_diff=mcse, weight=weight, pseudo_bma=pseudo_bma))
     return ranked + unscored
 
 

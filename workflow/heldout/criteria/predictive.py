@@ -1,4 +1,4 @@
-"""Means, intervals, calibration and squared errors from predictive replicates."""
+"""Means, intervals, calibration and errors from predictive replicates."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from heldout.criteria.blocks import Floats, blocks, take
 from heldout.criteria.logspace import relative_exp
 
-_INTERVAL = (0.05, 0.95)  # the central 90%, whose ends a short refit can still estimate
+INTERVAL = (0.05, 0.95)  # the central 90%, whose ends a short refit can still estimate
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Predictions:
     upper: Floats
     pit: Floats
     squared_error: Floats  # unbiased, so a single one can be negative
+    crps: Floats  # the continuous ranked probability score, as a loss; unbiased too
 
 
 def summarise(
@@ -36,7 +37,7 @@ def summarise(
     draws = np.asarray(replicates)
     y, u = (np.broadcast_to(np.asarray(v, np.float64), len(draws)) for v in (observed, uniform))
     logs = None if log_weights is None else np.broadcast_to(np.asarray(log_weights), draws.shape)
-    columns = np.empty((5, len(draws)))
+    columns = np.empty((6, len(draws)))
     for block in blocks(draws.shape):
         values = take(draws, block)
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
@@ -62,14 +63,23 @@ def means_and_squared_errors(replicates: Floats, observed: Floats) -> Floats:
 
 def _summarise_sorted(values: Floats, weights: Floats, y: Floats, u: Floats) -> Floats:
     missing = np.isnan(values[:, -1]) | np.isnan(weights).any(axis=1)
-    mean, squared_error = _mean_and_squared_error(np.where(weights > 0, values, 0.0), weights, y)
+    counted = np.where(weights > 0, values, 0.0)
+    mean, squared_error = _mean_and_squared_error(counted, weights, y)
     cumulative = weights.cumsum(axis=1)
     rows = np.arange(len(values))
     # The margin keeps rounding in the running sum from moving a quantile by one draw.
-    lower, upper = (values[rows, (cumulative >= p - 1e-10).argmax(axis=1)] for p in _INTERVAL)
+    lower, upper = (values[rows, (cumulative >= p - 1e-10).argmax(axis=1)] for p in INTERVAL)
     pit = np.vecdot(weights, values < y[:, None]) + u * np.vecdot(weights, values == y[:, None])
     pit = np.where(np.isnan(y), np.nan, np.clip(pit, 0, 1))
-    return np.where(missing, np.nan, [mean, lower, upper, pit, squared_error])
+    crps = _crps(counted - y[:, None], weights, cumulative)
+    return np.where(missing, np.nan, [mean, lower, upper, pit, squared_error, crps])
+
+
+def _crps(errors: Floats, weights: Floats, cumulative: Floats) -> Floats:
+    """E|X − y| − E|X − X'| / 2 (Gneiting and Raftery 2007), with no draw paired with itself."""
+    half_gap = np.vecdot(weights * errors, 2 * cumulative - weights - 1)
+    distinct = 1 - np.vecdot(weights, weights)
+    return np.vecdot(weights, np.abs(errors)) - np.where(distinct > 1e-9, half_gap / distinct, 0)
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -27,6 +27,7 @@ class Bound:
     values: dict[str, Any]
     expressions: dict[str, list[str]]
     files: dict[Path, str]  # the SHA-256 of the bytes that were parsed
+    headings: dict[str, list[str]]  # what each column of a variable holds, where that is known
 
 
 def bind(
@@ -77,6 +78,7 @@ def bind(
         {name: values[name] for name in declarations},
         {name: given.texts for name, given in found.items() if given.texts},
         {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()},
+        {name: given.headings for name, given in found.items() if given.headings},
     )
 
 

@@ -47,6 +47,12 @@ class Input:
         return kind.upper if kind.base == "int" and kind.upper not in kind.shape else None
 
     @property
+    def headings(self) -> list[str]:
+        """What each column holds, if the first dimension runs over the table's rows."""
+        parts = zip(self.texts, self.parts, strict=False) if self.row_axis == 0 else ()
+        return [h for text, p in parts for h in (p.headings if p.data.ndim == 2 else [text])]
+
+    @property
     def widths(self) -> list[int]:
         return [part.data.shape[1] if part.data.ndim == 2 else 1 for part in self.parts]
 

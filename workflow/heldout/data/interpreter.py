@@ -136,7 +136,9 @@ class Interpreter:
             codes = indexed(self._categories(nodes[0]), self.table)
             if function == "index":
                 return codes
-            return Value((codes.data[:, None] == np.arange(2, len(codes.levels) + 1)) * 1.0)
+            indicators = (codes.data[:, None] == np.arange(2, len(codes.levels) + 1)) * 1.0
+            name = nodes[0].column or self.text
+            return Value(indicators, headings=tuple(f"{name} = {v}" for v in codes.levels[1:]))
         if function in maths.SUMMARIES:
             return self._summary(function, nodes[0])
         values = self._numbers(*map(self._visit, nodes))

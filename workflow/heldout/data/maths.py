@@ -23,6 +23,7 @@ class Value:
     levels: tuple[Any, ...] = ()
     ordered: bool = False
     column: str = ""
+    headings: tuple[str, ...] = ()  # what each of several columns stands for
 
     @property
     def is_text(self) -> bool:

@@ -85,6 +85,7 @@ class Plan:
     summary_inputs: dict[str, list[str]]  # expressions that summarise those columns, by input
     observations: dict[str, list[Any]]  # the columns that the model uses
     fit_files: list[str]
+    coefficient_inputs: dict[str, str] = field(default_factory=dict)  # by CmdStan's column
 
     @property
     def name(self) -> str:

@@ -4,6 +4,8 @@ import numpy as np
 
 from heldout.cmdstan.draws import Draws
 from heldout.criteria.diagnostics import ess_bulk, ess_tail, rhat
+from heldout.fit.at_fault import where_divergent, worst_first
+from heldout.fit.parameters import ParameterSummaries, stan_name
 from heldout.fit.summary import FitSummary
 
 MAX_RHAT = 1.02  # the usual 1.01 is passed by chance among hundreds of parameters
@@ -13,24 +15,28 @@ MAX_DIVERGENT_SHARE = 0.001  # a stray divergence in thousands of draws moves no
 
 def summarise_fit(
     draws: Draws,
-    parameters: list[str],
+    summaries: ParameterSummaries,
     other_rhats: dict[str, float],
     max_treedepth: int,
     supplied: bool,
 ) -> FitSummary:
-    variables = [name for name in ("lp__", *parameters) if name in draws.spans]
-    columns = [column for name in variables for column in draws.columns[draws.spans[name]]]
+    sampled = np.flatnonzero(~summaries.derived)
+    columns = [*(summaries.columns[i] for i in sampled), "lp__"]
     rhats, bulk, tail = (
-        np.concatenate([f(draws[name]) for name in variables]) for f in (rhat, ess_bulk, ess_tail)
+        np.append(getattr(summaries, f.__name__)[sampled], f(draws["lp__"]))
+        for f in (rhat, ess_bulk, ess_tail)
     )
     rhats = np.append(rhats, list(other_rhats.values()))
-    name, *indices = [*columns, *other_rhats][int(np.argmax(rhats))].split(".")
-    worst = name + f"[{','.join(indices)}]" * bool(indices)
+    worst = stan_name([*columns, *other_rhats][int(np.argmax(rhats))])
+    unmixed = worst_first(dict(zip([*columns, *other_rhats], rhats, strict=True)), MAX_RHAT)
+    slow = worst_first(dict(zip(columns, -bulk, strict=True)), -MIN_ESS)
     divergences = int(draws["divergent__"].sum())
+    diverged = divergences > MAX_DIVERGENT_SHARE * draws.count
+    where = where_divergent(draws, summaries.parameters) if diverged else ""
     problems = {
-        f"R-hat is {rhats.max():.2f} for {worst}": not rhats.max() <= MAX_RHAT,
-        f"the least effective sample size is {bulk.min():.0f}": not bulk.min() >= MIN_ESS,
-        f"{divergences} transitions diverged": divergences > MAX_DIVERGENT_SHARE * draws.count,
+        f"R-hat is up to {rhats.max():.2f} for {unmixed}": bool(unmixed),
+        f"the effective sample size is down to {bulk.min():.0f} for {slow}": bool(slow),
+        f"{divergences} transitions diverged{where}": diverged,
         "a chain never moved": np.ptp(draws["lp__"][0], axis=1).min() == 0,
     }
     return FitSummary(

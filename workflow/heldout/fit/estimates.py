@@ -8,6 +8,7 @@ from heldout.criteria.diagnostics import split_rhat
 from heldout.criteria.psis import Psis, is_high_k, k_threshold, pointwise_psis
 from heldout.fit.convergence import summarise_fit
 from heldout.fit.fitted import FittedModel
+from heldout.fit.parameters import ParameterSummaries, summarise_parameters
 from heldout.fit.summary import FitSummary
 
 _UNITS_AT_ONCE = 128  # so that no copy of the whole log_lik is made
@@ -24,6 +25,7 @@ class FitEstimates:
     rhat: np.ndarray
     k_threshold: float
     summary: FitSummary
+    parameters: ParameterSummaries
     seconds_per_iteration: float
 
     @property
@@ -34,6 +36,14 @@ class FitEstimates:
         """The units that this value of `cv.refit` asks for."""
         wanted = self.high_k if refit == "unreliable" else np.full(len(self.lppd), refit == "all")
         return np.flatnonzero(wanted).tolist()
+
+
+def _derived(model: FittedModel) -> list[str]:
+    """The user's transformed parameters and generated quantities, but for those that are scored."""
+    roles = model.plan.roles
+    others = {*model.reading.parameters, roles.log_lik, roles.predictive}
+    own = (n for n in model.draws.spans if not (n.endswith("__") or n.startswith(roles.prefix)))
+    return [name for name in own if name not in others]
 
 
 def estimate_from_fit(model: FittedModel) -> FitEstimates:
@@ -48,9 +58,10 @@ def estimate_from_fit(model: FittedModel) -> FitEstimates:
         blocks.append(pointwise_psis(scored, np.reshape([next(held_out) for _ in block], shape)))
         rhats.append(split_rhat(scored))
     rhat, plan = np.concatenate(rhats), model.plan
+    parameters = summarise_parameters(draws, model.reading.parameters, _derived(model))
     summary = summarise_fit(
         draws,
-        list(model.reading.parameters),
+        parameters,
         {plan.roles.log_lik: rhat.max()},
         plan.request.model.sampler.max_treedepth,
         supplied=bool(plan.fit_files),
@@ -66,5 +77,6 @@ def estimate_from_fit(model: FittedModel) -> FitEstimates:
         rhat=rhat,
         k_threshold=k_threshold(draws.count),
         summary=summary,
+        parameters=parameters,
         seconds_per_iteration=draws.seconds_per_iteration,
     )

@@ -10,6 +10,7 @@ from heldout.cmdstan.draws import initial_values
 from heldout.cmdstan.evaluator import Evaluator
 from heldout.fit.fitted import FittedModel
 from heldout.fit.metric import inverse_metric
+from heldout.fit.no_maximum import why_level
 
 MAX_AIC_PARAMETERS = 300  # the Hessian costs a gradient for each
 _DRAWS = 200  # from which the posterior's scale is taken
@@ -127,21 +128,22 @@ def _check_curvature(
     mode.write_text(initial_values(evaluator.names, peak[None])[0])
     method = ["laplace", f"mode={mode.name}", "jacobian=0", "draws=1", "calculate_lp=0"]
     evaluator.run(method, likelihood, f"diagnostic_file={curvature.name}")
-    singular = NoMaximum(
-        "The likelihood has no single interior maximum (the model is hierarchical or "
-        "unidentified, a parameter runs to its bound, or the data are separated), so its "
-        "parameters cannot be counted."
-    )
+    unknown = NoMaximum("The likelihood has no finite curvature at its highest point.")
     try:
         record = json.loads(curvature.read_text().replace("Inf", "Infinity"))
     except (OSError, ValueError):
-        raise singular from None
+        raise unknown from None
     root = np.linalg.cholesky(
         inverse_metric if inverse_metric.ndim == 2 else np.diag(inverse_metric)
     )
-    information = -root.T @ np.array(record["Hessian"], float) @ root
-    gradient = root.T @ np.array(record["gradient"], float)
-    if not np.isfinite(information).all() or np.linalg.eigvalsh(information)[0] < _MIN_CURVATURE:
-        raise singular
+    hessian = np.array(record["Hessian"], float)
+    if not np.isfinite(hessian).all():
+        raise unknown
+    information, gradient = -root.T @ hessian @ root, root.T @ np.array(record["gradient"], float)
+    if np.linalg.eigvalsh(information)[0] < _MIN_CURVATURE:
+        scales = np.linalg.norm(root, axis=1)
+        raise NoMaximum(why_level(-hessian, scales, evaluator.names, peak, _MIN_CURVATURE))
     if not gradient @ np.linalg.solve(information, gradient) < _MAX_NEWTON_DECREMENT:
-        raise singular
+        raise NoMaximum(
+            "The likelihood is not level at its highest point: it has a kink or an edge."
+        )

@@ -10,7 +10,10 @@ from heldout.core.names import folder
 from heldout.store.entries import Store
 from heldout.store.manifest import Manifest
 
-SCORE_FILES = ("criteria.csv", "pointwise.csv", "predictions.csv", "observations.csv")
+SCORE_FILES = (
+    *("criteria.csv", "pointwise.csv", "predictions.csv", "observations.csv"),
+    *("differences.csv", "parameters.csv", "influence.csv"),
+)
 COMPARISON_FILES = ("comparison.csv", "comparison.md", "comparison.tex")
 SUMMARY_FILES = (*SCORE_FILES, *COMPARISON_FILES, "run.json", "report.html")
 POSTERIOR_FILE = "posterior.nc"

@@ -34,6 +34,7 @@ from heldout.design.schemes import Scheme, ScoredPoints
 from heldout.design.splitting import build_scheme
 from heldout.design.tables import ModelTables, read_tables
 from heldout.language import syntax
+from heldout.language.coefficients import coefficient_inputs
 from heldout.language.fold_program import derive_fold_program, outputs
 from heldout.language.parser import parse_program
 from heldout.language.values import declared_size
@@ -61,6 +62,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     ones = [model.weights] if model.weights else []
     bound = bind(declared, model.inputs, table, Path(request.base), ones)
     sources |= {str(path): sha256 for path, sha256 in bound.files.items()}
+    coefficients = coefficient_inputs(program, bound.headings)
     naming = Naming(**{key: getattr(model, key) for key in Naming.__annotations__})
     naming = replace(naming, response=model.response or [])
     design = design_columns(model, cv, described)
@@ -127,6 +129,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         summary_inputs=summaries,
         observations=tables.observations(columns, design, len(rows)),
         fit_files=fit_files,
+        coefficient_inputs=coefficients,
     )
     keys = keys_for(plan, program, given, scheme, toolchain, code)
     return Prepared(replace(plan, keys=keys), scored.data, scheme)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from heldout.criteria.bridge import log_weights_without
+from heldout.criteria.frequencies import bin_probabilities, count_bins
 from heldout.criteria.predictive import Predictions, summarise
 from heldout.design.schemes import FULL, BridgePath, Posterior, Span
 from heldout.fit.fitted import FittedModel, Replicates
@@ -22,6 +23,8 @@ class ValuePredictions:
     observed: np.ndarray
     in_sample: dict[str, np.ndarray]  # the fields of `Predictions`
     held_out: dict[str, np.ndarray]
+    bins: np.ndarray  # where each starts, if the observed values are counts
+    in_bin: np.ndarray  # (values, bins): held-out probabilities
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,8 @@ def predict(
     in_sample, held_out = (
         {field.name: np.full(len(observed), np.nan) for field in fields(Predictions)} for _ in "12"
     )
+    bins = count_bins(observed)
+    in_bin = np.full((len(observed), len(bins)), np.nan)
     by_psis = samples.log_ratios(
         [path.out for i, path in enumerate(paths) if i not in links], model.draws.count
     )
@@ -95,9 +100,11 @@ def predict(
                 found = summarise(draws, observed[at], uniform[at], log_weights)
                 for name, column in vars(found).items():
                     columns[name][at] = column
+        if bins.size and cv[0].size:
+            in_bin[at] = bin_probabilities(*cv, bins)
     unit_of_value = np.full(len(observed), -1)
     # A value that several forecasts cover goes to the one that it is the first step of.
     for u, unit in enumerate(model.scheme.units):
         unit_of_value[drawn.values(unit.scored)] = u
     rows = next(iter(model.points.row_of_value.values())).ravel(order="F")[replicates.order]
-    return ValuePredictions(unit_of_value, rows, observed, in_sample, held_out)
+    return ValuePredictions(unit_of_value, rows, observed, in_sample, held_out, bins, in_bin)

@@ -93,7 +93,7 @@ class RunView:
         """Whether each unit is labelled by the number of one of its rows."""
         rows = self.observations
         own = pd.to_numeric(rows["unit"], errors="coerce") == rows["row"]
-        return not self.scheme.whole_groups and bool(own.groupby(rows["unit"]).any().all())
+        return self.unit != "group" and bool(own.groupby(rows["unit"]).any().all())
 
     @property
     def _noun(self) -> str:

@@ -38,9 +38,12 @@ class ResultsFolder:
             raise _damaged(self.path / "run.json") from None
 
     def table(self, schema: TableSchema) -> pd.DataFrame:
-        path = existing(self.path / schema.file_name)
+        """An optional table that is not there has no rows."""
+        path = self.path / schema.file_name
+        if schema.optional and not path.exists():
+            return schema.conform(pd.DataFrame())
         try:
-            return read_table(path)
+            return read_table(existing(path), schema.texts)
         except ValueError:
             raise _damaged(path) from None
 

@@ -16,6 +16,21 @@ class DerivedLikelihood:
     stan: str  # a generated quantities block that computes it
 
 
+@dataclass(frozen=True)
+class Frequencies:
+    """Of a response that is a count. The first and the last bin are open-ended."""
+
+    starts: list[float]  # of the bins
+    observed: list[int]
+    expected: list[float]  # by the held-out predictions
+
+    @property
+    def binary(self) -> bool:
+        """Whether neither the data nor the model has a value above 1."""
+        beyond = [n + self.expected[i] for i, n in enumerate(self.observed) if self.starts[i] > 1]
+        return self.starts == [0, 1, 2] and not any(beyond)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ModelRecord:
     program_path: str  # as the config spells it
@@ -37,6 +52,7 @@ class ModelRecord:
     absent: dict[str, str]  # a column of criteria.csv that is empty: a sentence saying why
     leak: float = 0.0  # nats, by which summaries of the response raise the elpd
     derived: DerivedLikelihood | None = None  # None if log_lik is the program's own
+    frequencies: Frequencies | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,10 +15,15 @@ class TableSchema:
 
     name: str
     columns: Mapping[str, type]
+    optional: bool = False  # results of an earlier format lack it
 
     @property
     def file_name(self) -> str:
         return f"{self.name}.csv"
+
+    @property
+    def texts(self) -> list[str]:
+        return [name for name, kind in self.columns.items() if kind is str]
 
     def conform(self, table: pd.DataFrame) -> pd.DataFrame:
         """Exactly these columns, ready to write. A count stays whole beside a missing one."""
@@ -28,9 +33,8 @@ class TableSchema:
     def typed(self, table: pd.DataFrame) -> pd.DataFrame:
         """Numbers as floats and texts as strings, which an empty column is not by itself."""
         table = table.reindex(columns=list(dict.fromkeys([*table, *self.columns])))
-        texts = [name for name, kind in self.columns.items() if kind is str]
-        types = {name: "string" if name in texts else "float64" for name in self.columns}
-        return table.astype(types).fillna(dict.fromkeys(texts, ""))
+        types = {name: "string" if name in self.texts else "float64" for name in self.columns}
+        return table.astype(types).fillna(dict.fromkeys(self.texts, ""))
 
 
 def _reals(*names: str) -> dict[str, type]:
@@ -45,7 +49,8 @@ CRITERIA = TableSchema(
     | _reals("elpd_plain", "elpd_psis", "se_psis", "p_psis")
     | {"n_high_k": int}
     | _reals("elpd_waic", "se_waic", "p_waic", "waic", "aic", "bic")
-    | {"n_parameters": int, "mse": float, "mse_cv": float, "mse_scale": str},
+    | {"n_parameters": int, "mse": float, "mse_cv": float, "mse_scale": str}
+    | _reals("crps_cv", "mae_cv", "r2_cv", "brier_cv", "accuracy_cv"),
 )
 POINTWISE = TableSchema(
     "pointwise",
@@ -58,12 +63,30 @@ COMPARISON = TableSchema(
     "comparison",
     {"method": str, "model": str, "rank": int}
     | _reals("elpd", "se", "elpd_diff", "se_diff", "z", "p_worse", "mcse_diff", "weight")
-    | {"verdict": str, "clear": bool},
+    | {"verdict": str, "clear": bool, "pseudo_bma": float},
 )
 PREDICTIONS = TableSchema(
     "predictions",
     {"model": str, "unit": str, "row": int}
-    | _reals("observed", "mean", "lower", "upper", "mean_cv", "lower_cv", "upper_cv", "pit"),
+    | _reals("observed", "mean", "lower", "upper", "mean_cv", "lower_cv", "upper_cv", "pit")
+    | _reals("crps_cv"),
+)
+DIFFERENCES = TableSchema(
+    "differences",
+    {"criterion": str, "scale": str, "model": str, "value": float, "se": float, "best": str}
+    | _reals("diff", "se_diff"),
+    optional=True,
+)
+PARAMETERS = TableSchema(
+    "parameters",
+    {"model": str, "parameter": str, "input": str, "derived": bool}
+    | _reals("mean", "sd", "lower", "upper", "rhat", "ess_bulk", "ess_tail"),
+    optional=True,
+)
+INFLUENCE = TableSchema(
+    "influence",
+    {"model": str, "parameter": str, "unit": str, "fold": int, "shift": float},
+    optional=True,
 )
 # The user's own columns follow these, so this table is not conformed.
 OBSERVATIONS = TableSchema("observations", {"unit": str, "row": int})

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Iterable
 from os import PathLike
 
 import pandas as pd
@@ -25,14 +26,14 @@ def write_table(path: str | PathLike[str], frame: pd.DataFrame) -> None:
     frame.to_csv(path, index=False, lineterminator="\n", quoting=quoting)
 
 
-def read_table(path: str | PathLike[str]) -> pd.DataFrame:
+def read_table(path: str | PathLike[str], texts: Iterable[str] = ()) -> pd.DataFrame:
     """The inverse of `write_table`.
 
-    `model` is always text. `unit` is integer if every unit is a plainly written integer.
+    `model` and `texts` are text, but `unit` is integer if every unit is a plainly written one.
     """
     frame = pd.read_csv(
         path,
-        dtype={"model": str, "unit": str},
+        dtype=dict.fromkeys(["model", "unit", *texts], str),
         keep_default_na=False,
         na_values=[""],
         skip_blank_lines=False,
