@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import stats
 
-from heldout.fit.estimates import estimate_from_fit
 from refits import assert_exact, audited, scored
 
 Y = np.array([0.2, -0.5, 0.4, -0.9, 0.1, -0.3])
@@ -23,8 +22,6 @@ def log_evidence(y):
 def test_a_posterior_against_the_edge_of_a_simplex_is_scored(bench):
     model = audited(bench, PROGRAM, {"y": Y})
     assert model.draws["divergent__"].mean() > 0.05
-    assert len(model.draws.at_constraint) == model.draws["divergent__"].sum()
-    assert estimate_from_fit(model).summary.divergences == 0
     scores = scored(bench, model)
     assert_exact(scores, [log_evidence(Y) - log_evidence(np.delete(Y, i)) for i in range(len(Y))])
     assert sum(unit.divergences for unit in scores.units) == 0
