@@ -3,6 +3,7 @@
 import numpy as np
 
 from heldout.audit.probe import Probe, Untestable
+from heldout.data.arrangement import PADDING
 from heldout.design.points import Points, Response
 
 _MAX_CHOICES = 6  # each multiplies the calls of the program
@@ -23,13 +24,17 @@ class SummedOverChoices(Probe):
             whole.rows,
             whole.labels,
             whole.row_axis,
+            whole.of_entry,
         )
         response = {measured: probe.response[measured]}
         super().__init__(
             probe.evaluator, response, points, len(probe.entries), probe.fixed, probe.divides
         )
         self.whole, choice = probe, probe.response[chosen]
-        self.choices = [{chosen: np.full_like(choice, level)} for level in np.unique(choice)]
+        made = whole.of_value[chosen] != PADDING
+        self.choices = [
+            {chosen: np.where(made, level, choice)} for level in np.unique(choice[made])
+        ]
 
     def log_lik(self, response: Response) -> np.ndarray:
         each = [self.whole.log_lik(response | choice) for choice in self.choices]

@@ -10,11 +10,16 @@ from heldout.core.errors import HeldoutError, listing
 from heldout.data.binding import Bound
 from heldout.data.expressions import rowwise_columns
 from heldout.data.grammar import Expression, parse
+from heldout.data.grouped import GroupSource
 from heldout.data.maths import SUMMARIES
 from heldout.data.table import Table
 from heldout.language import syntax as s
 from heldout.language.flow import Dependencies, is_density, simple_statements
 from heldout.language.roles import Roles
+
+# A value this near to a group's mean, in standard errors, comes by chance once in 60 times.
+_ROUNDING = 0.02
+_MIN_GROUPS = 3  # so that all of them do so once in 200,000 times
 
 
 def response_columns(roles: Roles, bound: Bound, table: Table) -> set[str]:
@@ -46,8 +51,31 @@ def check_inputs(reading: Reading, bound: Bound, table: Table, trust: bool) -> N
                 f"the input `{name}` is computed from the response ({texts}), so a held-out value "
                 "would stay in the fit and predict itself. Leave it out of the model."
                 + " If it is no predictor, set `trust_log_lik: true`."
-                * (name not in predictors)
+                * (name not in predictors and name not in bound.by_group)
             )
+    for name, *_ in suspects:
+        if name in bound.by_group and _holds_group_means(
+            bound.by_group[name], reading, bound, table
+        ):
+            raise HeldoutError(
+                f"the input `{name}` holds each group's mean of the response, so a held-out value "
+                "would stay in the fit and predict itself. Give each group a parameter instead."
+            )
+
+
+def _holds_group_means(source: GroupSource, reading: Reading, bound: Bound, table: Table) -> bool:
+    """As a column may that was worked out beforehand, which no expression shows."""
+    if source.values is None or source.of_row is None or source.of_row.max() + 1 < _MIN_GROUPS:
+        return False
+    columns = [table.columns[name] for name in response_columns(reading.roles, bound, table)]
+    sizes = np.bincount(source.of_row)[source.of_row]
+    for y in (*columns, *map(bound.by_row, reading.response)):
+        if y.dtype != object and y.shape == sizes.shape:
+            means = np.bincount(source.of_row, y)[source.of_row] / sizes
+            error = (y - means).std() / np.sqrt(sizes)
+            if np.ptp(means) and (np.abs(source.values - means) <= _ROUNDING * error).all():
+                return True
+    return False
 
 
 def check_selection(
@@ -95,10 +123,15 @@ def _suspects(
     """The inputs that may help to predict: a name, an expression and the columns it shows."""
     predictors, counts = _predictors(reading), _are_counts(reading.roles, bound)
     read = (reading.in_model.of(*reading.model) | reading.log_lik_reads) - reading.response
-    return [
+    by_group = [
+        (name, source.text, source.columns)
+        for name, source in bound.by_group.items()
+        if name in read | reading.response
+    ]
+    return by_group + [
         (name, text, set(_columns_given_away(parse(text, table), counts, SUMMARIES)))
         for name, texts in bound.expressions.items()
-        if name in read and (name in predictors or (_is_measured(bound.values[name]) and not trust))
+        if name in read and (name in predictors or (_is_measured(bound.by_row(name)) and not trust))
         for text in texts
     ]
 

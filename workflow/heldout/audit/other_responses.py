@@ -26,7 +26,9 @@ def check_other_responses(conditions: Conditions, not_joint: bool) -> None:
         response = {name: np.asarray(data[name]) for name in names}
         # The fold program has frozen copies of the chosen response only.
         unfrozen = reading.has_summaries and not reading.response <= conditions.reading.response
-        if unfrozen or any(len(plan.rows) not in y.shape for y in response.values()):
+        arranged = plan.rows.arrangement
+        by_row = (len(plan.rows) in y.shape or name in arranged for name, y in response.items())
+        if unfrozen or not all(by_row):
             continue
         entries = len(probe.entries)
         points = points_of(other, data, entries)

@@ -8,6 +8,7 @@ import numpy as np
 
 from heldout.cmdstan.evaluator import Evaluator
 from heldout.core.errors import HeldoutError
+from heldout.data.arrangement import PADDING
 from heldout.design.points import Points, Response
 
 _SEARCH_CALLS = 300
@@ -66,18 +67,22 @@ class Probe:
             np.isfinite(self.log_lik(response)).all() and np.isfinite(self.target(response)).all()
         )
 
+    def _proposals(self, name: str) -> Iterator[np.ndarray]:
+        y, observed = self.response[name], self.points.of_value[name] != PADDING
+        if observed.all():
+            yield from _proposals(y, self.points.row_axis[name], self.rng)
+            return
+        for values in _proposals(y[observed], 0, self.rng):
+            changed = y.copy()
+            changed[observed] = values
+            yield changed
+
     def other_response(self) -> tuple[Response, np.ndarray]:
         """A response that the program accepts, and the points in which it could not differ."""
         current, pending = self.response, np.arange(len(self.points))
         proposals = [
             dict(zip(self.response, values, strict=True))
-            for values in zip(
-                *(
-                    _proposals(y, self.points.row_axis[name], self.rng)
-                    for name, y in self.response.items()
-                ),
-                strict=True,
-            )
+            for values in zip(*map(self._proposals, self.response), strict=True)
         ]
         differs = [
             self.points.total({n: p[n] != y for n, y in self.response.items()}) > 0

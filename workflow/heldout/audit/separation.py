@@ -72,14 +72,15 @@ class Separation:
         if not (reads_any.any() or (flat and self.reading.log_lik_reads & self.reading.response)):
             raise self._ignores_response()
         entangled = bool(reads_many.any())
-        if entangled and not count / 2 < entries <= count:
+        arranged = self.points.of_entry is not None
+        if entangled and not (arranged or count / 2 < entries <= count):
             raise HeldoutError(
                 f"`{self.name}` has {entries} entries for {count} rows, and an entry covers "
                 "several. Add `units: COLUMN` to the model, naming the column that tells its "
                 "entries apart."
             )
-        in_order = np.arange(entries) + count - entries  # an autoregression skips its first rows
-        if entangled or (entries == count and (point == in_order)[reads_any].all()):
+        in_order = self.points.in_order(entries)
+        if entangled or ((arranged or entries == count) and (point == in_order)[reads_any].all()):
             point = in_order
         elif blind.any():
             raise self.not_padding(np.flatnonzero(blind))

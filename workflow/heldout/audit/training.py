@@ -37,12 +37,20 @@ class TrainingData:
         """`takes_jacobian` marks response values. `in_program` says that it has summaries."""
         self.plan, self.data, self.points, self.point = plan, data, points, point_of_entry
         self.takes_jacobian, self.in_program = takes_jacobian, in_program
-        self.response = {name: np.asarray(data[name]) for name in plan.roles.response}
+        self.arranged = plan.rows.arrangement
+        self.response = {name: self._by_row(name) for name in plan.roles.response}
+        self.axes = points.row_axis | dict.fromkeys(self.arranged.group_axes, 0)
         name, y = next(iter(self.response.items()))
-        self.rows = y.shape[points.row_axis[name]]
-        by_row = np.moveaxis(y, points.row_axis[name], 0).reshape(self.rows, -1).mean(axis=1)
+        self.rows = y.shape[self.axes[name]]
+        by_row = np.moveaxis(y, self.axes[name], 0).reshape(self.rows, -1).mean(axis=1)
         self.by_row = np.nan_to_num(by_row)
         self.table = plan.table()
+
+    def _by_row(self, name: str) -> np.ndarray:
+        return self.arranged.by_row(name, np.asarray(self.data[name]))
+
+    def _placed(self, name: str, by_row: np.ndarray) -> np.ndarray:
+        return self.arranged.placed(name, by_row, np.asarray(self.data[name]))
 
     def _rows_of(self, entries: np.ndarray) -> np.ndarray:
         return np.unique(np.concatenate([self.points.rows[p] for p in self.point[entries]]))
@@ -54,9 +62,10 @@ class TrainingData:
         rows = self._rows_of(held_out)
         training = np.setdiff1d(np.arange(self.rows), rows)
         try:
-            inputs, jacobian = self._inputs(training)
+            by_row, jacobian = self._inputs(training)
         except HeldoutError:
             return [Variant(1.0, None, np.zeros(len(self.point)))]
+        inputs = {name: self._placed(name, values) for name, values in by_row.items()}
         if not (self.in_program and len(training)):
             return [Variant(1.0, inputs, jacobian)]
         # The program's own summaries read all rows, so training rows stand in for the others.
@@ -64,21 +73,21 @@ class TrainingData:
         for weight, chosen in stand_ins(self.by_row[training], len(rows)):
             frozen = {}
             for name, y in self.response.items():
-                axis = self.points.row_axis[name]
+                axis = self.axes[name]
                 source = np.arange(y.shape[axis])
                 source[rows[rows < len(source)]] = training[chosen][rows < len(source)]
-                changed = np.take(inputs.get(name, y), source, axis, mode="clip")
-                frozen[self.plan.roles.frozen(name)] = changed
+                changed = np.take(by_row.get(name, y), source, axis, mode="clip")
+                frozen[self.plan.roles.frozen(name)] = self._placed(name, changed)
             variants.append(Variant(weight, inputs | frozen, jacobian))
         return variants
 
     def _inputs(self, training: np.ndarray) -> tuple[dict[str, Any], np.ndarray]:
-        """The inputs that change, and by entry the change in the response's log Jacobian."""
+        """The inputs that change, by row, and each entry's change in the log Jacobian."""
         changed, slopes = {}, {name: np.zeros(y.shape) for name, y in self.response.items()}
         summarised = dict.fromkeys(self.plan.response_columns, training)
         table = replace(self.table, summarised_rows=summarised)
         for name, texts in self.plan.summary_inputs.items():
-            given = np.asarray(self.data[name])
+            given = self._by_row(name)
             values = given.copy()
             for text in texts:
                 pairs = zip(*(evaluate_columns(text, t) for t in (self.table, table)), strict=True)
@@ -90,7 +99,9 @@ class TrainingData:
                         _overwrite(slopes[name], given, old, after - before)
             if not np.array_equal(values, given):
                 changed[name] = values
-        by_point = self.points.total({n: slopes[n] * self.takes_jacobian[n] for n in slopes})
+        by_point = self.points.total(
+            {n: self._placed(n, x) * self.takes_jacobian[n] for n, x in slopes.items()}
+        )
         return changed, by_point[self.point]
 
 

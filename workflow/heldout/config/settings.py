@@ -35,6 +35,49 @@ class TableOptions:
         return {key.name: getattr(self, key.name) for key in fields(TableOptions)}
 
 
+# An entry of `inputs` with one of these keys gathers rows by group. Each takes these further keys.
+GROUPED_KEYS = {
+    "pad": ("by", "order_by", "fill"),
+    "sizes": ("order_by",),
+    "starts": ("order_by",),
+    "ends": ("order_by",),
+    "value": ("by", "file", "label"),
+    "summary": ("by",),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupedInput(TableOptions):
+    pad: str | None = None  # an expression
+    sizes: str | None = None  # the column of groups, as are the next two
+    starts: str | None = None
+    ends: str | None = None
+    value: Any = None  # an expression, or a list of them
+    summary: str | None = None
+    by: str | None = None
+    order_by: str | None = None
+    fill: float | None = None
+    file: str | None = None
+    label: str | None = None  # the file's column of labels, if it is not named as `by` is
+
+    @property
+    def kind(self) -> str:
+        return next(key for key in GROUPED_KEYS if getattr(self, key) is not None)
+
+    @property
+    def groups(self) -> str:
+        return self.by or self.sizes or self.starts or self.ends or ""
+
+    @property
+    def arranges(self) -> bool:
+        """Whether the program takes the rows group after group."""
+        return self.kind not in ("value", "summary")
+
+
+def is_grouped(entry: Any) -> bool:
+    return isinstance(entry, dict) and not entry.keys().isdisjoint({*GROUPED_KEYS, "by"})
+
+
 @dataclass(frozen=True, kw_only=True)
 class Sampler:
     """The full fit's settings, under the names of `cmdstanpy.CmdStanModel.sample`."""

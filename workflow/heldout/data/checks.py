@@ -62,6 +62,12 @@ def _culprit(given: Input, marked: np.ndarray, table: Table) -> str:
     """Say where the first marked value came from, as "'x' is 2.5 in row 3"."""
     first = tuple(np.argwhere(marked)[0])
     value = label(given.data[first])
+    if given.rows is not None:
+        rows = np.isin(np.arange(len(table.rows)), given.rows[marked])
+        if not rows.any():
+            return f"its padding is {value} (`fill` sets that)"
+        value = label(given.data[given.rows == np.argmax(rows)][0])
+        return f"{given.origin} breaks this in {table.where(rows)}, first with {value}"
     if given.row_axis is None:
         place = f" at [{', '.join(str(i + 1) for i in first)}]" if first else ""
         return f"{given.origin} gives {value}{place}"

@@ -116,7 +116,9 @@ class Interpreter:
             v.data if v.data.ndim > 1 else v.data.reshape(-1, 1) for v in (left, right)
         )
         self._check_size(max(len(first), len(second)), first.shape[1] * second.shape[1])
-        return Value(products(first, second))
+        own, other = (value.headings or (value.column or "…",) for value in (left, right))
+        headings = tuple(f"{a} * {b}" for b in other for a in own)
+        return Value(products(first, second), headings=headings[: first.shape[1] * second.shape[1]])
 
     def _check_size(self, rows: int, columns: int) -> None:
         if rows * columns > limits.MAX_ARRAY_VALUES:
@@ -133,7 +135,9 @@ class Interpreter:
         if degree >= (distinct := len(np.unique(x))):
             self.fail(f"the degree must be less than the number of distinct values, {distinct}.")
         self._check_size(len(x), degree)
-        return Value(BASES[function](x, degree))
+        name = f"{function}({nodes[0].column or '…'})"
+        headings = tuple(f"{name}, degree {power}" for power in range(1, degree + 1))
+        return Value(BASES[function](x, degree), headings=headings)
 
     def _compare(self, operator: str, left: Value, right: Value) -> Value:
         if not (left.is_text or right.is_text):
@@ -170,7 +174,9 @@ class Interpreter:
             if function == "index":
                 return codes
             self._check_size(len(codes.data), len(codes.levels) - 1)
-            return Value((codes.data[:, None] == np.arange(2, len(codes.levels) + 1)) * 1.0)
+            indicators = (codes.data[:, None] == np.arange(2, len(codes.levels) + 1)) * 1.0
+            name = nodes[0].column or self.text
+            return Value(indicators, headings=tuple(f"{name} = {v}" for v in codes.levels[1:]))
         if function in maths.SUMMARIES:
             return self._summary(function, nodes[0])
         values = self._numbers(*map(self._visit, nodes))
@@ -189,8 +195,11 @@ class Interpreter:
                 self.fail(f"{function}() needs a column with values.")
             if limited := node.columns() & self.table.summarised_rows.keys():
                 data = data[self.table.summarised_rows[min(limited)]]
-            self.summaries[function, node] = Value(np.asarray(maths.SUMMARIES[function](data)))
+            self.summaries[function, node] = Value(self.summarise(function, data))
         return self.summaries[function, node]
+
+    def summarise(self, function: str, data: np.ndarray) -> np.ndarray:
+        return np.asarray(maths.SUMMARIES[function](data))
 
     def _categories(self, node: Expression) -> Value:
         if node.column:

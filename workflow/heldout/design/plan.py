@@ -9,6 +9,7 @@ import numpy as np
 
 from heldout.config.request import ModelRequest
 from heldout.core.errors import listing
+from heldout.data.arrangement import Arrangement
 from heldout.design.bounds import Bounds
 from heldout.language.account import Account, Itemisation
 from heldout.language.roles import Roles
@@ -30,6 +31,8 @@ class Rows:
     folds: list[str] = field(default_factory=list)
     test: list[bool] = field(default_factory=list)
     units_column: str = ""
+    arrangement: Arrangement = field(default_factory=Arrangement)
+    of_entry: list[int] = field(default_factory=list)  # a row of each entry, if they are arranged
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -89,6 +92,7 @@ class Plan:
     summary_inputs: dict[str, list[str]]  # expressions that summarise those columns, by input
     observations: dict[str, list[Any]]  # the columns that the model uses
     fit_files: list[str]
+    coefficient_inputs: dict[str, str] = field(default_factory=dict)  # by CmdStan's column
 
     @property
     def name(self) -> str:

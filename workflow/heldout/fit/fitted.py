@@ -33,17 +33,17 @@ class FittedModel(AuditedModel):
     def replicates(self) -> Replicates | None:
         """None unless the program draws one replicate of each response value."""
         roles, order = self.plan.roles, self.scheme.order
-        point_of_value = next(iter(self.points.of_value.values())).ravel(order="F")
+        name = roles.response[0]
         drawn = len(self.draws[roles.predictive]) if roles.predictive else 0
         if (
             len(roles.response) > 1
-            or drawn != len(point_of_value)
+            or drawn != self.points.of_value[name].size
             or self.findings.why_no_predictions
         ):
             return None
         place_of_point = np.full(len(self.points), -1)
         place_of_point[np.array(self.findings.point)[order]] = np.arange(len(order))
-        place = place_of_point[point_of_value]
+        place = self.points.at_values(place_of_point, name, -1).ravel(order="F")
         scored = np.flatnonzero(place >= 0)
         values = scored[np.argsort(place[scored], kind="stable")]
         return Replicates(

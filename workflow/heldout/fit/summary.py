@@ -15,3 +15,4 @@ class FitSummary:
     max_treedepth_hits: int
     problems: list[str]  # phrases such as "R-hat is 1.31 for tau"; empty if it converged
     supplied: bool  # the user's own `fit` files
+    length: int = 1  # of the chains before thinning, in multiples of the asked length

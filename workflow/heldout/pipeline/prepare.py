@@ -29,11 +29,12 @@ from heldout.design.keys import keys_for
 from heldout.design.outcome import column_digests, describe_outcome
 from heldout.design.plan import Keys, Plan
 from heldout.design.points import cut_into_points
-from heldout.design.rows import describe_rows, design_columns
+from heldout.design.rows import describe_rows, design_columns, units_in_order, with_arrangement
 from heldout.design.schemes import Scheme, ScoredPoints
 from heldout.design.splitting import build_scheme
 from heldout.design.tables import ModelTables, read_tables
 from heldout.language import syntax
+from heldout.language.coefficients import coefficient_inputs
 from heldout.language.fold_program import derive_fold_program, outputs
 from heldout.language.parser import parse_program
 from heldout.language.values import declared_size
@@ -63,25 +64,29 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     ones = [model.weights] if model.weights else []
     bound = bind(declared, model.inputs, table, Path(request.base), ones)
     sources |= {str(path): sha256 for path, sha256 in bound.files.items()}
+    coefficients = coefficient_inputs(program, bound.headings)
     naming = Naming(**{key: getattr(model, key) for key in Naming.__annotations__})
     naming = replace(naming, response=model.response or [])
     design = design_columns(model, cv, described)
     units = described.labels(model.units) if model.units else []
-    held = HoldingOut(cv.design, len(described.rows), units)
+    arranged = bound.arrangement
+    units = units_in_order(units, arranged)
+    held = HoldingOut(cv.design, len(described.rows), units, arranged.group_axes)
     scored = scored_program(
         program, source.text, naming, held, bound.values, extreme_inputs(bound, table)
     )
     given, bound = bound.values, replace(bound, values=scored.data)
     if bounds := scored.bounds:  # each fold computes these itself, so they neither leak nor predict
-        own = {*bounds.given, *bounds.expressions}
-        bound = replace(
-            bound, expressions={k: v for k, v in bound.expressions.items() if k not in own}
-        )
+        bound = bound.without_sources({*bounds.given, *bounds.expressions})
     program, roles = scored.program, scored.roles
     response = {name: np.asarray(bound.values[name]) for name in roles.response}
     entries = declared_size(outputs(program)[roles.log_lik], bound.values)
     own_terms = tables.in_own_terms(bound, response, model)
-    rows = describe_rows(model, cv, described, response, entries)
+    by_row = {name: bound.by_row(name) for name in response}
+    rows = describe_rows(model, cv, described, by_row, entries)
+    variables = syntax.declarations(program.data) | outputs(program)
+    shapes = {name: tuple(map(str, node.type.shape)) for name, node in variables.items()}
+    rows = with_arrangement(rows, bound, table, roles.response, shapes, roles.log_lik, entries)
     _check_size(model.sampler, entries or len(rows))
     points = cut_into_points(response, entries or len(rows), rows)
     every_point = ScoredPoints(points.rows, points.labels, range(len(points)))
@@ -131,6 +136,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         summary_inputs=summaries,
         observations=tables.observations(columns, design, len(rows)),
         fit_files=fit_files,
+        coefficient_inputs=coefficients,
     )
     keys = keys_for(plan, program, given, scheme, toolchain, code)
     return Prepared(replace(plan, keys=keys), scored.data, scheme)
