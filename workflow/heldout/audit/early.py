@@ -52,6 +52,8 @@ def check_order(reading: Reading, bound: Bound, table: Table) -> None:
             columns = sorted(used_columns(text, table))
             if len(columns) != 1 or re.search(r"\blevels\s*\(", text):
                 continue
+            if (read := table.as_read.get(columns[0])) and read.ordered:
+                continue
             labels = table.column(columns[0])
             found = sorted(set(labels)) if labels.dtype == object else []
             if len(found) > 2 and len(np.unique(bound.values[name])) == len(found):

@@ -35,6 +35,8 @@ class TypedColumn:
     fault: str = ""
     clash: str = ""
     zero_ended: Mapping[float, str] = field(default_factory=dict)
+    levels: tuple[float | str, ...] = ()  # a DataFrame's categories, in its order
+    ordered: bool = False  # they are a scale, so one that no row holds still counts
 
 
 def number(cell: str, mark: str) -> float | None:

@@ -16,6 +16,7 @@ from heldout.config.settings import TableOptions
 from heldout.core.errors import HeldoutError, listing
 from heldout.data.cells import UNCOMPUTED, TypedColumn, cell_text, is_number, stored_column
 from heldout.data.delimited import read_delimited, read_text
+from heldout.data.frames import label_columns
 from heldout.data.layout import SAMPLE_LINES, Line, Sheet, check_size, filled_lines
 from heldout.data.names import matches, suggestion
 
@@ -117,11 +118,14 @@ def read_parquet(content: bytes, options: TableOptions) -> dict[str, TypedColumn
     if not table.num_rows:
         raise HeldoutError("it has no data rows.")
     columns: dict[str, TypedColumn] = {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        name = name.strip()
+    labelled = label_columns(table)
+    for written, column in zip(table.column_names, table.columns, strict=True):
+        name = written.strip()
         if name in columns or pa.types.is_nested(column.type):
             fault = "is not a single column of numbers or text. Rename or flatten it"
             columns[name] = TypedColumn(np.full(len(column), "?", dtype=object), fault, fault)
+        elif written in labelled:
+            columns[name] = labelled[written]
         elif pa.types.is_floating(column.type):
             columns[name] = TypedColumn(column.to_numpy().astype(float))
         elif name != "__index_level_0__":

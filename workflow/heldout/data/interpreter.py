@@ -27,7 +27,13 @@ def coded(labels: Value, levels: Sequence[Any] | None = None) -> Value:
 
 def indexed(labels: Value, table: Table) -> Value:
     table.refuse_alike(labels.column)
-    return labels if labels.levels else coded(labels)
+    if labels.levels:
+        return labels
+    if (column := table.as_read.get(labels.column)) and column.levels:
+        held = set(labels.data.tolist())
+        levels = [level for level in column.levels if column.ordered or level in held]
+        return coded(replace(labels, ordered=column.ordered), levels)
+    return coded(labels)
 
 
 class Interpreter:
