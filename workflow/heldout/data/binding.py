@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from heldout.data.expressions import used_columns
 from heldout.data.inputs import Input, expressions_in, from_entry, from_file, is_opaque
 from heldout.data.names import suggestion
 from heldout.data.shapes import Shaper
+from heldout.data.size_labels import size_labels
 from heldout.data.table import Table
 from heldout.language import syntax
 
@@ -28,6 +29,7 @@ class Bound:
     expressions: dict[str, list[str]]
     files: dict[Path, str]  # the SHA-256 of the bytes that were parsed
     headings: dict[str, list[str]]  # what each column of a variable holds, where that is known
+    labels: dict[str, list[str]] = field(default_factory=dict)  # along a size such as J
 
 
 def bind(
@@ -79,6 +81,7 @@ def bind(
         {name: given.texts for name, given in found.items() if given.texts},
         {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()},
         {name: given.headings for name, given in found.items() if given.headings},
+        size_labels(found),
     )
 
 
@@ -114,11 +117,11 @@ def _entries(declarations: Declarations, inputs: Mapping[str, Any], table: Table
             raise HeldoutError(
                 f"inputs has an entry for '{name}', which the data block does not declare. {advice}"
             )
-    namesakes = {name: _namesake(name, declarations, table) for name in declarations}
+    namesakes = {name: namesake(name, declarations, table) for name in declarations}
     return {name: header for name, header in namesakes.items() if header} | dict(inputs)
 
 
-def _namesake(name: str, declarations: Declarations, table: Table) -> str | None:
+def namesake(name: str, declarations: Declarations, table: Table) -> str | None:
     if name in (table.json or {}):
         return name
     kind, header = declarations[name].type, table.resolve(name)

@@ -86,6 +86,7 @@ class Plan:
     observations: dict[str, list[Any]]  # the columns that the model uses
     fit_files: list[str]
     coefficient_inputs: dict[str, str] = field(default_factory=dict)  # by CmdStan's column
+    axis_labels: dict[str, list[list[str]]] = field(default_factory=dict)  # by variable, for ArviZ
 
     @property
     def name(self) -> str:

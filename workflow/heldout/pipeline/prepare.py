@@ -24,6 +24,7 @@ from heldout.core.errors import HeldoutError
 from heldout.core.files import file_digest
 from heldout.data.binding import bind, input_columns, missing_rows
 from heldout.data.expressions import used_columns
+from heldout.data.size_labels import axis_labels
 from heldout.data.table import read_table
 from heldout.design.keys import keys_for
 from heldout.design.outcome import column_digests, describe_outcome
@@ -130,6 +131,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         observations=tables.observations(columns, design, len(rows)),
         fit_files=fit_files,
         coefficient_inputs=coefficients,
+        axis_labels=axis_labels(program, bound.labels),
     )
     keys = keys_for(plan, program, given, scheme, toolchain, code)
     return Prepared(replace(plan, keys=keys), scored.data, scheme)

@@ -2,22 +2,12 @@
 
 from functools import partial
 
-import numpy as np
-
 from heldout.pipeline.steps import Job
 from heldout.results.posterior import write_posterior
+from heldout.results.posterior_layout import layout_of
 
 
 def run(job: Job) -> None:
     model = job.model.fitted
-    roles = model.plan.roles
-    write = partial(
-        write_posterior,
-        draws=model.draws,
-        log_lik=roles.log_lik,
-        predictive=roles.predictive,
-        observed={name: model.data[name] for name in roles.response},
-        units=model.disjoint_units,
-        log_jacobian=np.array(model.findings.log_jacobian),
-    )
+    write = partial(write_posterior, draws=model.draws, layout=layout_of(model))
     job.publish({job.model.paths.posterior: write})
