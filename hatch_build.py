@@ -5,7 +5,7 @@ from pathlib import Path
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 SHIPPED = ("Snakefile", "config.yaml", "stan", "data", "profiles", "examples")
-NOT_SOURCE = {"results", "logs", ".snakemake", "__pycache__"}
+NOT_SOURCE = {"results", "logs", ".snakemake", "__pycache__", "heldout-project"}
 
 
 class ShipExamples(BuildHookInterface):

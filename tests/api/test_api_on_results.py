@@ -2,6 +2,7 @@
 
 import arviz as az
 import cmdstanpy
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import lognorm, norm
 
 import heldout
-from closed_forms import regression_loo
+from closed_forms import regression_loo, regression_predictive
 from heldout.cmdstan.compile import compile_program
 from heldout.cmdstan.stanc import read_source
 from projects import PROGRAMS, Project
@@ -19,6 +20,7 @@ WEIGHT = np.exp(np.random.default_rng(3).normal(X @ [1, 0.5], 0.3)).round(3)
 RESPONSE = {"raw": WEIGHT, "logged": np.log(WEIGHT)}
 SIGMA = {"raw": 2.5, "logged": 0.4}
 CHAINS, DRAWS = 4, 1000
+OLD_ARVIZ = az.__version__.startswith("0.")
 
 each_model = pytest.mark.parametrize("name", list(SIGMA))
 
@@ -88,8 +90,8 @@ def test_arviz_opens_the_posterior(folder, results, name):
     sampled = {"chain": CHAINS, "draw": DRAWS}
     layout = {
         "posterior": {"beta": {"beta_dim_0": 2}, "mu": {"mu_dim_0": 12}},
-        "posterior_predictive": {"y_rep": {"y_rep_dim_0": 12}},
-        "log_likelihood": {"log_lik": {"unit": 12}},
+        "posterior_predictive": {"y": {"unit": 12}},
+        "log_likelihood": {"y": {"unit": 12}},
     }
     for group, variables in layout.items():
         assert set(opened[group].data_vars) == set(variables)
@@ -101,6 +103,7 @@ def test_arviz_opens_the_posterior(folder, results, name):
     assert diverging.dtype == bool and diverging.shape == (CHAINS, DRAWS)
     assert_allclose(opened["observed_data"]["y"], RESPONSE[name])
     assert list(map(int, opened["log_likelihood"]["unit"].values)) == list(range(1, 13))
+    assert opened["posterior"]["beta_dim_0"].values.tolist() == ["1", "x"]
 
 
 @each_model
@@ -109,16 +112,16 @@ def test_the_groups_belong_to_the_same_draws(results, name):
     mu = fit["posterior"]["beta"].values @ X.T
     assert_allclose(fit["posterior"]["mu"], mu, atol=1e-12)
     density = norm(mu, sigma) if name == "raw" else lognorm(sigma, scale=np.exp(mu))
-    assert_allclose(fit["log_likelihood"]["log_lik"], density.logpdf(WEIGHT), atol=1e-9)
+    assert_allclose(fit["log_likelihood"]["y"], density.logpdf(WEIGHT), atol=1e-9)
     # Replicates paired with other draws would have about 8% more spread.
-    noise = (fit["posterior_predictive"]["y_rep"].values - mu) / sigma
+    noise = (fit["posterior_predictive"]["y"].values - mu) / sigma
     assert noise.std() == pytest.approx(1, abs=4 / np.sqrt(2 * noise.size))
 
 
 @each_model
 def test_arviz_loo_agrees(results, name):
     loo = az.loo(results.posteriors[name], pointwise=True)
-    theirs = loo.loo_i if az.__version__.startswith("0.") else loo.elpd_i
+    theirs = loo.loo_i if OLD_ARVIZ else loo.elpd_i
     # ArviZ takes one r_eff for all points, so it smooths a tail of another length.
     assert_allclose(theirs, rows_of(results.pointwise, name)["elpd_psis"], atol=0.005)
 
@@ -146,3 +149,36 @@ def test_scores_of_a_cmdstanpy_fit_are_the_pipelines(results, cmdstanpy_fit):
     assert_scores_equal(cmdstanpy_fit, rows_of(results.pointwise, "raw"))
     mse = rows_of(results.criteria, "raw")["mse"].item()
     assert heldout.mse(cmdstanpy_fit, WEIGHT).total == pytest.approx(mse)
+
+
+@each_model
+def test_arviz_pairs_each_value_with_its_replicates_and_likelihood(results, name):
+    fit, y, rows = results.posteriors[name], RESPONSE[name], np.arange(12)
+    pit = az.loo_pit(fit, y="y") if OLD_ARVIZ else az.loo_pit(fit)["y"]
+    held_out = (regression_predictive(X, y, rows != i, [i], SIGMA[name]) for i in rows)
+    # A proportion among 1,000 effective draws or more has a standard error under 0.016.
+    assert_allclose(
+        pit, [each.cdf(value) for each, value in zip(held_out, y, strict=True)], atol=0.05
+    )
+
+
+def test_arviz_summarises_and_plots_unaided(results):
+    fit = results.posteriors["raw"]
+    assert az.summary(fit, var_names=["beta"]).index.tolist() == ["beta[1]", "beta[x]"]
+    if OLD_ARVIZ:
+        assert az.plot_ppc(fit, num_pp_samples=5).lines and az.plot_loo_pit(fit, y="y").lines
+    else:
+        assert "y" in az.plot_ppc_dist(fit, num_samples=5).data and "y" in az.plot_loo_pit(fit).data
+    plt.close("all")
+
+
+def test_arviz_compares_the_exact_scores(results):
+    theirs = az.compare(results.to_arviz(), **({} if OLD_ARVIZ else {"round_to": "none"}))
+    ours = results.compare()
+    assert theirs.index.tolist() == ours["model"].tolist()
+    assert_allclose(theirs["elpd_loo" if OLD_ARVIZ else "elpd"], ours["elpd"])
+    assert_allclose(abs(theirs["elpd_diff"]), -ours["elpd_diff"])
+    # ArviZ 0 divides a variance by n.
+    assert_allclose(theirs["dse"], ours["se_diff"] * (11 / 12) ** (OLD_ARVIZ / 2))
+    assert az.plot_compare(theirs) and "elpd_loo" in str(results.to_arviz("raw")["raw"])
+    plt.close("all")

@@ -7,6 +7,7 @@ from heldout.core.errors import HeldoutError
 TYPE_CHECKING = False  # every refit job imports this, and `typing` would double its start
 if TYPE_CHECKING:
     from heldout.api.comparison import compare
+    from heldout.api.cross_validation import cross_validate
     from heldout.api.estimates import lppd, mse, psis_loo, waic
     from heldout.api.results import load
     from heldout.criteria.information import (
@@ -25,6 +26,7 @@ __all__ = [
     "bic",
     "compare",
     "cross_entropy",
+    "cross_validate",
     "entropy",
     "expected_log_score",
     "kl_divergence",
@@ -41,6 +43,7 @@ RULES = os.path.join(os.path.dirname(os.path.abspath(__file__)), "pipeline", "ru
 # Every job of the workflow imports this package, so nothing heavy loads until it is used.
 _MODULES = {
     "api.comparison": ("compare",),
+    "api.cross_validation": ("cross_validate",),
     "api.estimates": ("lppd", "mse", "psis_loo", "waic"),
     "api.results": ("load",),
     "criteria.information": (

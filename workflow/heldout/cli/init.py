@@ -1,5 +1,7 @@
+import os
 import shutil
 from argparse import Namespace
+from collections.abc import Iterable
 from pathlib import Path
 
 from heldout.cli import shipped
@@ -16,17 +18,39 @@ def _files(root: Path, *names: str) -> dict[Path, Path]:
 
 def main(arguments: Namespace) -> int:
     target = Path(arguments.directory)
+    if arguments.programs or arguments.data:
+        return _from_programs(arguments, target / "config.yaml")
     files = _files(shipped(""), "Snakefile", "profiles")
     if arguments.example == "stackloss":
         files |= _files(shipped(""), "config.yaml", "stan", "data")
     else:
         files |= _files(shipped("examples") / arguments.example, "")
-    if taken := sorted(str(target / name) for name in files if (target / name).exists()):
-        raise HeldoutError(
-            f"{listing(taken)} would be overwritten. Name a new folder: `heldout init DIR`."
-        )
+    _require_free(target / name for name in files)
     for name, source in files.items():
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target / name)
     print(f"Wrote the {arguments.example} example to {target}. Run it there with `heldout run`.")
     return 0
+
+
+def _from_programs(arguments: Namespace, config: Path) -> int:
+    from heldout.cli.starter import MARK, starter_config
+    from heldout.core.files import write_text
+
+    if not (arguments.programs and arguments.data):
+        raise HeldoutError(
+            "--from and --data go together: `heldout init --from a.stan --data d.csv`."
+        )
+    _require_free([config])
+    text, unfilled = starter_config(arguments.programs, arguments.data, config.parent)
+    write_text(config, text)
+    left = f" Fill in the lines marked {MARK}: {listing(unfilled)}." if unfilled else ""
+    print(f"Wrote {config}.{left} Then `heldout check` and `heldout run` take it up.")
+    return 0
+
+
+def _require_free(paths: Iterable[Path]) -> None:
+    if taken := sorted(filter(os.path.lexists, paths)):
+        raise HeldoutError(
+            f"{listing(taken)} would be overwritten. Name a new folder: `heldout init DIR`."
+        )

@@ -6,8 +6,10 @@ import importlib
 import sys
 
 from heldout.core.errors import HeldoutError
+from heldout.core.names import PROJECT_FOLDER
 
 EXAMPLES = ("stackloss", "overfitting", "known-truth", "coin")
+_DATA_HELP = "a table or Stan JSON for all the programs, or one for each"
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -15,9 +17,15 @@ def _parser() -> argparse.ArgumentParser:
         prog="heldout", description="Compare Stan programs by exact cross-validation."
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    init = commands.add_parser("init", help="write a runnable example")
+    init = commands.add_parser("init", help="write an example, or a config for your programs")
     init.add_argument("directory", nargs="?", default=".", metavar="DIR")
-    init.add_argument("--example", choices=EXAMPLES, default=EXAMPLES[0])
+    source = init.add_mutually_exclusive_group()
+    source.add_argument("--example", choices=EXAMPLES, default=EXAMPLES[0])
+    source.add_argument(
+        "--from", dest="programs", nargs="+", metavar="STAN", help="your own programs"
+    )
+    init.add_argument("--data", nargs="+", metavar="FILE", help=_DATA_HELP)
+    _add_compare(commands.add_parser("compare", help="compare programs without a config"))
     project = argparse.ArgumentParser(add_help=False)
     project.add_argument("--configfile", default=None, metavar="FILE")
     project.add_argument("--directory", "-d", default=".", metavar="DIR")
@@ -49,6 +57,29 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     return parser
+
+
+def _add_compare(compare: argparse.ArgumentParser) -> None:
+    compare.add_argument("programs", nargs="+", metavar="STAN")
+    compare.add_argument("--data", nargs="+", required=True, metavar="FILE", help=_DATA_HELP)
+    compare.add_argument(
+        "--table", metavar="FILE", help="the rows behind Stan JSON, with their names"
+    )
+    for flag, form, meaning in (
+        ("--input", "VARIABLE=ENTRY", "what fills a data variable, as in 'y=log(weight)'"),
+        ("--set", "KEY=VALUE", "any key of the config, as in seed=2 or cv.scheme=kfold"),
+    ):
+        compare.add_argument(
+            flag, action="extend", nargs="+", default=[], metavar=form, help=meaning
+        )
+    compare.add_argument(
+        "--directory",
+        "-d",
+        default=PROJECT_FOLDER,
+        metavar="DIR",
+        help="where the project is written",
+    )
+    compare.add_argument("--cores", "-c", default="all", metavar="N")
 
 
 def main(argv: list[str] | None = None) -> int:

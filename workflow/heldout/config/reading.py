@@ -27,14 +27,16 @@ class _Loader(yaml.SafeLoader):
 
 
 # Plain values as in YAML 1.2. To PyYAML, a column named `no` is false, 010 is 8 and 1e-3 is text.
-for _tag, _pattern in {
+_PATTERNS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
     "int": r"[-+]?[0-9]+(_[0-9]+)*",
     "float": r"[-+]?((\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?|\.inf)|\.nan",
     "merge": "<<",
-}.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+}
+PLAIN_VALUES = {f"tag:yaml.org,2002:{tag}": re.compile(f"({p})$") for tag, p in _PATTERNS.items()}
+for _tag, _pattern in PLAIN_VALUES.items():
+    _Loader.add_implicit_resolver(_tag, _pattern, None)
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
 
 
@@ -59,3 +61,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise HeldoutError(f"{path} should hold keys such as `data:` and `models:`.")
     return content
+
+
+def read_value(text: str) -> Any:
+    """One value, as it would be read after a key's colon."""
+    try:
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise HeldoutError(f"{text} is not valid YAML: {error}") from None

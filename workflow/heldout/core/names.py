@@ -2,6 +2,8 @@
 
 import re
 
+PROJECT_FOLDER = "heldout-project"  # where a call that has no config writes its project
+
 
 def folder(name: str) -> str:
     """A folder name for any text, which cannot leave its parent or be read as a pattern.

@@ -51,7 +51,7 @@ def update_syntax(text: str, densities: Mapping[str, str]) -> str:
     return "".join(map(str.__add__, updater.gaps, updater.new))
 
 
-def with_includes(text: str, folder: Path) -> tuple[str, dict[str, bytes]]:
+def with_includes(text: str, *folders: Path) -> tuple[str, dict[str, bytes]]:
     """The text with each included file on the line of its `#include`, and these files by name.
 
     An `#include` that cannot be followed stays, for stanc to report.
@@ -63,9 +63,10 @@ def with_includes(text: str, folder: Path) -> tuple[str, dict[str, bytes]]:
             if not (include := _INCLUDE.match(found[0])):
                 return " " if within and not found[0].startswith('"') else found[0]
             name = include[1].lstrip("/")
-            if name in within or not (folder / name).is_file():
+            path = next(filter(Path.is_file, (folder / name for folder in folders)), None)
+            if name in within or not path:
                 return found[0]
-            files[name] = (folder / name).read_bytes()
+            files[name] = path.read_bytes()
             inner = expanded(files[name].decode("utf-8-sig", "replace"), (*within, name))
             return " ".join(inner.splitlines()) + expanded(include[2], within)
 

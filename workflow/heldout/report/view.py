@@ -20,8 +20,8 @@ _MAX_UNITS_NAMED = 12  # keeps a finding to a line or two
 class RunView:
     """Whatever is by model is in the order of the main ranking."""
 
-    def __init__(self, path: Path) -> None:
-        folder = ResultsFolder(path)
+    def __init__(self, source: Path | ResultsFolder) -> None:
+        folder = source if isinstance(source, ResultsFolder) else ResultsFolder(source)
         self.comparison, self._totals, self._units, predictions, self.observations = (
             schema.typed(folder.table(schema))
             for schema in (COMPARISON, CRITERIA, POINTWISE, PREDICTIONS, OBSERVATIONS)

@@ -19,6 +19,7 @@ class ResultsFolder:
     def __init__(self, path: Path) -> None:
         """Refuses a folder that holds no finished run, or one in a newer format."""
         self.path, record = path, existing(path / "run.json")
+        self._tables: dict[str, pd.DataFrame] = {}
         try:
             self.run_json: dict[str, Any] = json.loads(record.read_bytes())
             newer = self.run_json["format_version"] > FORMAT_VERSION
@@ -38,6 +39,12 @@ class ResultsFolder:
             raise _damaged(self.path / "run.json") from None
 
     def table(self, schema: TableSchema) -> pd.DataFrame:
+        """As it was when first read, whatever run has replaced the file since."""
+        if schema.name not in self._tables:
+            self._tables[schema.name] = self._read(schema)
+        return self._tables[schema.name]
+
+    def _read(self, schema: TableSchema) -> pd.DataFrame:
         """An optional table that is not there has no rows."""
         path = self.path / schema.file_name
         if schema.optional and not path.exists():

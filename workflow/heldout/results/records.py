@@ -7,6 +7,7 @@ from heldout.design.task import Task
 from heldout.fit.summary import FitSummary
 from heldout.language.account import ExplainedTerm
 from heldout.refit.summary import RefitSummary
+from heldout.results.predictand import Predictand
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class ModelRecord:
     leak: float = 0.0  # nats, by which summaries of the response raise the elpd
     derived: DerivedLikelihood | None = None  # None if log_lik is the program's own
     frequencies: Frequencies | None = None
+    predictand: Predictand | None = None  # for comparing it with the models of other runs
 
 
 @dataclass(frozen=True, kw_only=True)

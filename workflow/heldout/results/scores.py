@@ -25,6 +25,7 @@ from heldout.results.mean_scores import (
     reported,
 )
 from heldout.results.parameters import parameter_table
+from heldout.results.predictand import predictand_of
 from heldout.results.records import DerivedLikelihood, Frequencies, ModelRecord
 from heldout.results.schema import (
     CRITERIA,
@@ -226,6 +227,7 @@ class ModelScores:
             refits=self.refits.summary,
             absent=self.absent,
             frequencies=self.frequencies,
+            predictand=predictand_of(self.model),
             derived=DerivedLikelihood(account.terms, account.notes, account.stan)
             if account
             else None,

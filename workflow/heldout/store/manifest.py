@@ -22,8 +22,8 @@ def not_ours(paths: Iterable[Path]) -> HeldoutError:
 class Manifest:
     """Maps each file's path below the results folder to its sha256."""
 
-    def __init__(self, results: Path, lock: Path) -> None:
-        self.results, self.path, self._lock = results, results / "heldout-manifest.json", lock
+    def __init__(self, results: Path, lock: Path, name: str = "heldout-manifest.json") -> None:
+        self.results, self.path, self._lock = results, results / name, lock
 
     def read(self) -> dict[Path, str] | None:
         """None if there is no whole manifest."""
