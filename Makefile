@@ -24,13 +24,17 @@ lint: $(VENV)/installed
 test: lint
 	"$(BIN)/pytest" -n 2 --dist loadfile
 
+.venv-r/installed: | $(VENV)/installed
+	"$(BIN)/python" tests/support/conda_forge.py .venv-r r-brms r-cmdstanr r-jsonlite r-loo
+	touch $@
+
 # The browser tests need Chromium on the PATH.
-test-slow: $(VENV)/installed
+test-slow: $(VENV)/installed .venv-r/installed
 	"$(BIN)/pytest" -n 2 -m slow
 	$(MAKE) test-newest
 
 test-newest: $(VENV)/installed
-	"$(BIN)/python" tests/support/newest_python.py $(NEWEST) .venv-python
+	"$(BIN)/python" tests/support/conda_forge.py .venv-python "python $(NEWEST).*"
 	$(MAKE) PYTHON=.venv-python/bin/python VENV=.venv-newest .venv-newest/installed
 	.venv-newest/bin/pytest -n 2 --dist loadfile
 
