@@ -54,6 +54,7 @@ class Grouper:
     about: Callable[[syntax.Declare], AbstractContextManager[None]]
     sources: dict[str, GroupSource] = field(default_factory=dict)
     arrangement: Arrangement = field(default_factory=Arrangement)
+    size_labels: dict[str, list[str]] = field(default_factory=dict)  # along a size such as S
 
     def fill(self) -> None:
         columns = {n: g for n, g in self.found.items() if g.row_axis == 0 and g.parts}
@@ -136,7 +137,7 @@ class Grouper:
         groups = find_groups(entry.groups, sizes[axis], indices, self.table)
         self.groups[name] = groups, None if by_row else axis
         if not by_row:
-            codes = groups.of_row + 1
+            self.size_labels[sizes[axis]], codes = groups.labels, groups.of_row + 1
             self.indices.append(
                 GroupIndex(name, sizes[axis], {groups.column}, codes, groups.labels)
             )
