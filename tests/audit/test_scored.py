@@ -177,6 +177,17 @@ NORMALISED_BY_COUNT = {
     "beside a prior": program(
         "y ~ normal(a, sigma); target += normal_lpdf(sigma | 0, 1) - N * log(Phi(a / sigma));"
     ),
+    **{
+        term: program(f"y ~ normal(a, sigma); {term};")
+        for term in (
+            "target += -12 * log1m_exp(-exp(a) / sigma)",
+            "target += -log1m_exp(-exp(a) / sigma) / 0.125",
+            "target += -log(Phi(a / sigma)) * 12.0",
+            "real n = 12; real mass = log(Phi(a / sigma)); target += -n * mass",
+            "target += -log(Phi(a / sigma) ^ 12)",
+            "for (i in 1 : 12) target += -log(Phi(a / sigma))",
+        )
+    },
     "in a function that cannot be opened": program(
         "y ~ normal(a, sigma); cut_lp(N, a / sigma);"
     ).replace(
@@ -203,7 +214,14 @@ def test_an_own_log_lik_may_not_leave_out_the_normaliser_of_a_group(bench):
 
 
 @pytest.mark.parametrize(
-    "prior", ["-J * log(sigma)", "-0.5 * dot_self(m / sigma)", "-dot_self(m ./ count) / sigma"]
+    "prior",
+    [
+        "-J * log(sigma)",
+        "-2 * log(sigma)",
+        "-2.5 * log(m[1] ^ 2 + sigma)",
+        "-0.5 * dot_self(m / sigma)",
+        "-dot_self(m ./ count) / sigma",
+    ],
 )
 def test_a_prior_that_is_written_by_hand_needs_no_key(bench, prior):
     text = program(f"{BY_GROUP} target += {prior};", **GROUPED)

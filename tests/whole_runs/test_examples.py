@@ -207,3 +207,24 @@ def test_coin_in_the_pipeline(project):
     assert_within_monte_carlo_error(run(project, "coin"), coin_loo())
     text = (project.results / "scores.txt").read_text()
     assert all(value in text for value in ("-2.0549", "-1.8536", f"{coin_loo()['learned']:.3f}"))
+
+
+def win_stay_scores(trials):
+    """Each subject's log probability given the others, from the counts of stays and switches."""
+    before = trials.groupby("subject").shift().dropna()
+    stays = trials["choice"][before.index] == before["choice"]
+    counts = pd.crosstab(trials["subject"], [before["reward"], stays]).to_numpy().reshape(-1, 2, 2)
+    everyone = 1 + counts.sum(axis=0)
+    others = everyone - counts
+    ratios = betaln(*everyone.T) - betaln(others[..., 0], others[..., 1])
+    return ratios.sum(axis=1) + np.log(0.5)
+
+
+@pytest.mark.slow
+def test_bandit_runs_from_its_long_table(project):
+    criteria, trials = run(project, "bandit"), pd.read_csv(EXAMPLES / "bandit/trials.csv")
+    table = project.pointwise("win_stay")
+    assert table["unit"].tolist() == sorted(set(trials["subject"]))
+    errors = (table["elpd_exact"] - win_stay_scores(trials)).abs()
+    assert (errors < 4.5 * table["mcse_exact"] + 2e-4).all()
+    assert criteria.at["delta_rule", "elpd_exact"] > criteria.at["win_stay", "elpd_exact"] + 10

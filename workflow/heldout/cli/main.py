@@ -8,7 +8,7 @@ import sys
 from heldout.core.errors import HeldoutError
 from heldout.core.names import PROJECT_FOLDER
 
-EXAMPLES = ("stackloss", "overfitting", "known-truth", "coin")
+EXAMPLES = ("stackloss", "overfitting", "known-truth", "coin", "bandit")
 _DATA_HELP = "a table or Stan JSON for all the programs, or one for each"
 
 

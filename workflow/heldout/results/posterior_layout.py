@@ -52,7 +52,7 @@ class Layout:
 
 
 def layout_of(model: FittedModel) -> Layout:
-    roles = model.plan.roles
+    roles, rows = model.plan.roles, model.plan.rows
     labels, entries = zip(*model.disjoint_units, strict=True)
     units, point = np.array(labels), np.array(model.findings.point)
     unit_of_point = np.full(len(model.points), -1)
@@ -63,10 +63,10 @@ def layout_of(model: FittedModel) -> Layout:
             np.asarray(model.data[name]),
             select_scored(
                 name,
-                unit_of_point[model.points.of_value[name]],
+                model.points.at_values(unit_of_point, name, -1),
                 units,
                 model.points.row_axis[name],
-                model.plan.rows.numbers,
+                [rows.numbers[row] for row in rows.arrangement.order] or rows.numbers,
             ),
         )
         for name in roles.response

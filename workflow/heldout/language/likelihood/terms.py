@@ -13,6 +13,9 @@ from heldout.language.likelihood.layout import Address, DerivationSettings, Layo
 from heldout.language.likelihood.sources import Sources, variates
 from heldout.language.likelihood.tracing import INNER, Facts, Read, Use, latest
 from heldout.language.likelihood.transforms import UNKNOWN
+from heldout.language.values import stan_value
+
+_OF_A_TAIL = ("log1m_exp", "log_diff_exp", *CDF_SUFFIXES)
 
 
 class Role(Enum):
@@ -220,8 +223,10 @@ class Classifier:
         varies = sources.has_parameters(term, *piece.site.heads)
         beside = {p.role for p in self.pieces if p.term.origin == term.origin}
         of_prior = bool(beside & {Role.PRIOR, Role.OTHER_DATA})
-        by_row = self._row_of_loop(piece) is not None
-        by_count = Role.OTHER_DATA not in beside and self.may_normalise_rows(term, by_row)
+        counters = {x.variable for x in piece.site.loops if isinstance(x, s.For)}
+        repeated = self._row_of_loop(piece) is not None or bool(counters - s.names(term))
+        whole = term.scaled(term.value)
+        by_count = Role.OTHER_DATA not in beside and self.may_normalise_rows(whole, repeated)
         if piece.line in settings.prior_lines or (
             of_prior and Role.LIKELIHOOD not in beside and not by_count
         ):
@@ -245,31 +250,59 @@ class Classifier:
             return Role.OTHER_DATA
         return Role.AMBIGUOUS if by_count or self._is_probability(piece) else Role.PRIOR
 
-    def may_normalise_rows(self, node: s.Node, by_row: bool = False) -> bool:
+    def may_normalise_rows(self, node: s.Node, repeated: bool = False) -> bool:
         """Whether it may be a count of rows times a log probability under the response's density.
 
         `-count[j] * log1m_exp(-rate[j])` truncates a group's rows, yet reads no row's data.
+        It is `repeated` if a loop around it does the counting.
         """
         sources = self.sources
 
         def parameters(term: s.Node) -> set[str]:
             return sources.dependencies.of(term) & sources.parameters
 
-        def may_be_log_probability(call: s.Call) -> bool:
-            if call.function == "log":  # of a parameter itself, it is a Jacobian or a prior
-                return root(call.arguments[0]) not in sources.parameters
-            is_log = call.function.startswith("log") or call.function.endswith(CDF_SUFFIXES)
-            return is_log or sources.scope.defines(call.function)
-
         read, of_densities = parameters(node), [parameters(piece.term) for piece in self.anchors]
         if not any(own and own <= read <= set().union(*of_densities) for own in of_densities):
             return False
         numbers, declared = sources.numbers_in(node), sources.data | sources.derived
         kinds = [declared[name].type for name in numbers & declared.keys()]
-        counts = by_row or any(kind.base == "int" or kind.shape for kind in kinds)
-        values = (value for name in numbers for value in sources.values.get(name, []))
-        calls = filter(sources.has_parameters, s.calls(node, *values))
-        return counts and any(map(may_be_log_probability, calls))
+        counts = repeated or any(kind.base == "int" or kind.shape for kind in kinds)
+        values = [value for name in numbers for value in sources.values.get(name, [])]
+        logs = list(filter(self._may_be_log_probability, s.calls(node, *values)))
+        if any(call.function.endswith(_OF_A_TAIL) for call in logs):
+            return True  # no usual prior has one, so any factor or none may be the count
+        return bool(logs) and (counts or any(map(self._has_written_count, s.walk(node, *values))))
+
+    def _has_written_count(self, node: s.Node) -> bool:
+        """As `12 * log(p)`, `log(p ^ 12)` and `truncation(12, p)` have; a square is no count."""
+        sources = self.sources
+
+        def is_count(x: s.Node, least: int = 2) -> bool:
+            named = {n: stan_value(v, {}) for n in s.names(x) for v in sources.values.get(n, [])}
+            value = stan_value(x, {n: v for n, v in named.items() if v is not None})
+            return isinstance(value, int | float) and value % 1 == 0 and abs(value) >= least
+
+        def has_log(x: s.Node) -> bool:
+            inner = (value for n in sources.numbers_in(x) for value in sources.values.get(n, []))
+            return any(map(self._may_be_log_probability, s.calls(x, *inner)))
+
+        match node:
+            case s.Binary(left, "*", right):
+                return (is_count(left) and has_log(right)) or (is_count(right) and has_log(left))
+            case s.Binary(_, "^", power) | s.Call("pow", (_, power)):
+                return is_count(power, 3)
+            case s.Call(function, arguments) if sources.scope.defines(function):
+                return any(map(is_count, arguments))
+        return False
+
+    def _may_be_log_probability(self, call: s.Call) -> bool:
+        sources = self.sources
+        if not sources.has_parameters(call):
+            return False
+        if call.function == "log":  # of a parameter itself, it is a Jacobian or a prior
+            return root(call.arguments[0]) not in sources.parameters
+        is_log = call.function.startswith("log") or call.function.endswith(CDF_SUFFIXES)
+        return is_log or sources.scope.defines(call.function)
 
     def _is_latent(self, piece: Piece) -> bool:
         """Whether it may be a hand-written prior of the row's own parameter, beside its density."""
