@@ -10,6 +10,7 @@ from heldout.language.account import by_role, excerpt
 from heldout.pipeline.ownership import check_ownership
 from heldout.pipeline.prepare import Prepared
 from heldout.refit.jobs import folds_per_job, seconds_a_fold
+from heldout.report.text import capitalised
 from heldout.store.entries import Store
 from heldout.store.fits import fit_speed
 
@@ -42,7 +43,7 @@ def _source(plan: Plan) -> list[str]:
         return [f"The likelihood is the program's own {plan.roles.log_lik}."]
     lines = ["The likelihood is taken from the model block."]
     for taken_as, terms in by_role(plan.account.terms).items():
-        lines.append(f"{taken_as[0].upper()}{taken_as[1:]}:")
+        lines.append(f"{capitalised(taken_as)}:")
         lines += [f"  line {term.line}: {excerpt(term.text)}" for term in terms]
     return lines + plan.account.notes
 

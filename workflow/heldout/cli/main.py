@@ -29,6 +29,9 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="print each likelihood that is taken from a model block, as generated quantities",
     )
+    commands.add_parser(
+        "report", parents=[project], help="write the tables and page from whatever has finished"
+    )
     clean = commands.add_parser(
         "clean",
         parents=[project],

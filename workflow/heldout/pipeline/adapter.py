@@ -26,9 +26,9 @@ from heldout.core.sealed import damage_report
 from heldout.pipeline import slurm
 from heldout.pipeline.lock import Busy, claim
 from heldout.pipeline.ownership import check_ownership, take_ownership
-from heldout.pipeline.paths import Paths
+from heldout.pipeline.paths import POSTERIOR_FILE, Paths
 from heldout.pipeline.project import Project
-from heldout.pipeline.staleness import refresh
+from heldout.pipeline.staleness import holds_partial_results, refresh
 from heldout.pipeline.summary import closing_words
 
 _STARTED = time.time()
@@ -146,6 +146,9 @@ def _begin(project: Project, dry_run: bool) -> None:
         for steps in (paths, *map(paths.model, project.requests)):
             shutil.rmtree(steps.stages, ignore_errors=True)
     notices = [] if dry_run else take_ownership(project, ours)
+    if not dry_run and holds_partial_results(paths):
+        # Or Snakemake would take them for what a rule of the user's has asked for.
+        paths.manifest.withdraw(lambda path: path.name != POSTERIOR_FILE, lambda: None)
     refresh(project)
     for notice in notices + damage_report():
         print(f"{NOTICE_MARK}{notice}", file=sys.stderr)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -25,6 +26,12 @@ def claim(paths: Paths) -> bool:
     except OSError:
         return False
     return True
+
+
+def wait_to_report(paths: Paths) -> None:
+    """Until this process ends, no other writes the tables, so partial ones never replace final."""
+    with suppress(OSError):  # a file system without locks
+        fcntl.flock(_handle((paths.work / "reporting").absolute()), fcntl.LOCK_EX)
 
 
 @cache

@@ -49,7 +49,7 @@ class RunProgress:
 
     def __str__(self) -> str:
         at_work = [str(each) for each in self.activities if each.stage not in ("waiting", "done")]
-        parts = [*(at_work or ["between long steps"]), self.time_left]
+        parts = [*(at_work or ["at work"]), self.time_left]
         return f"after {duration(self.seconds)}, {'; '.join(filter(None, parts))}"
 
 

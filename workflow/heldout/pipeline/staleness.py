@@ -7,6 +7,7 @@ step finds by key whatever is still good, so this costs no sampling.
 """
 
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Callable, Iterable
@@ -19,7 +20,7 @@ from heldout.config.request import ModelRequest
 from heldout.core.files import file_digest
 from heldout.core.records import encode, recover_record, save_record
 from heldout.core.sealed import is_whole, read_sealed
-from heldout.pipeline.paths import MODEL_STEPS, PROJECT_STEPS, ModelPaths, StepPaths, round_step
+from heldout.pipeline.paths import MODEL_STEPS, PROJECT_STEPS, ModelPaths, Paths, StepPaths, round_step
 from heldout.pipeline.project import Project
 from heldout.pipeline.receipts import Receipt, Settings, Stamp
 from heldout.pipeline.rounds import last_step, planned_rounds
@@ -44,6 +45,14 @@ def is_current(paths: ModelPaths, request: ModelRequest) -> bool:
     """Whether all that the model's steps have done is for the inputs as they are now."""
     steps, digest_of = _steps_to_hold(paths, request), cache(file_digest)
     return _is_stamped(paths, request) and _hold(paths, steps, digest_of)
+
+
+def holds_partial_results(paths: Paths) -> bool:
+    """Whether the tables are those of `heldout report`."""
+    try:
+        return bool(json.loads(paths.run.read_bytes())["partial"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
 
 
 def refresh(project: Project) -> None:

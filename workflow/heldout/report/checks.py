@@ -8,7 +8,7 @@ from heldout.report.calibration import pit_curve
 from heldout.report.points import high_k_sentence
 from heldout.report.text import counted, integer, listing, number, small
 from heldout.report.view import RunView
-from heldout.results.comparison import PSIS_AND_REFITS
+from heldout.results.comparison import MIXED, PSIS, PSIS_AND_REFITS
 
 Level = Literal["problem", "caution", "passed", "note"]
 # These keep a finding to a line or two. The tables hold the rest.
@@ -162,7 +162,10 @@ def _psis(results: RunView) -> Iterator[Check]:
         advice = "Set cv.refit to unreliable or all, so that refits replace PSIS where it fails."
         whom = results.whom([name for name in results.models if name in relied_on])
         admission = f"High Pareto k values make the estimate unreliable for {whom}."
-        yield Check("problem", "PSIS", findings, "" if results.method.refits else advice, admission)
+        yield Check("problem", "PSIS", findings, advice * (results.method in (PSIS, MIXED) and not results.run.partial), admission)
+    elif results.method is MIXED:
+        finding = f"The figures are by different methods: {results.by_method}."
+        yield Check("note", "PSIS", [f"{finding} No Monte Carlo error covers any bias of PSIS."])
     elif not results.method.refits:
         finding = "The verdict rests on PSIS, an approximation. No Pareto k is above its threshold."
         yield Check("note", "PSIS", [finding])

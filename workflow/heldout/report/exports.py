@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from heldout.report.text import ABSENT, integer, number, one_line, probability, small
-from heldout.results.comparison import METHODS
+from heldout.results.comparison import METHODS, MIXED
 from heldout.results.schema import COMPARISON
 
 _LATEX = str.maketrans(
@@ -49,7 +49,7 @@ def _sides(table: pd.DataFrame) -> list[str]:
 
 def _readable(comparison: pd.DataFrame) -> pd.DataFrame:
     columns: dict[str, tuple[str, Callable]] = {
-        "Method": ("method", lambda name: METHODS[name].label),
+        "Method": ("label", str),
         "Model": ("model", one_line),
         "Rank": ("rank", integer),
         "elpd": ("elpd", lambda value: number(value, 2)),
@@ -60,10 +60,16 @@ def _readable(comparison: pd.DataFrame) -> pd.DataFrame:
         "Verdict": ("verdict", one_line),
     }
     rows = COMPARISON.typed(comparison)
+    rows["label"] = [_label(row) for row in rows.to_dict("records")]
     rows["p_worse"] = rows["p_worse"].where(rows["rank"] > 1)
     return pd.DataFrame(
         {title: [write(value) for value in rows[name]] for title, (name, write) in columns.items()}
     )
+
+
+def _label(row: dict) -> str:
+    own = f": {METHODS[row['estimator']].label}" if row["method"] == MIXED.name else ""
+    return METHODS[row["method"]].label + own + " (partial)" * bool(row.get("partial"))
 
 
 def _markdown(cell: str) -> str:

@@ -6,7 +6,7 @@ from heldout.report import points
 from heldout.report.checks import Check
 from heldout.report.text import counted, integer, listing, small
 from heldout.report.view import RunView
-from heldout.results.comparison import EXACT
+from heldout.results.comparison import EXACT, MIXED, PSIS, PSIS_AND_REFITS
 
 REFERENCES = {
     "Akaike 1974": "Akaike, H. (1974). A new look at the statistical model identification. "
@@ -35,10 +35,16 @@ REFERENCES = {
     "917–1007.",
 }
 _PSIS = "Pareto smoothed importance sampling (PSIS; Vehtari et al. 2024)"
+_HOW = {
+    EXACT: "every fold was refitted",
+    PSIS_AND_REFITS: f"we used {_PSIS} where it was judged reliable, and refitted elsewhere",
+    PSIS: f"the held-out posteriors were approximated by {_PSIS}, with no refits",
+}
 
 
 def paragraph(results: RunView, found: list[Check]) -> str:
     admissions = [check.admission for check in found if check.admission]
+    admissions += filter(None, [results.run.partial])
     return " ".join([*_fits(results), *_estimator(results), *_comparison(results), *admissions])
 
 
@@ -71,6 +77,9 @@ def _fits(results: RunView) -> Iterator[str]:
             f"For {results.whom(derived)}, the pointwise log likelihood was derived from the "
             "program's model block."
         )
+    for name, record in results.records.items():
+        if (length := record.fit.length) > 1:
+            yield f"The chains of {name} were run on to {length} times their length, and thinned."
     if results.dropped_rows:
         yield f"We left out {counted(len(results.dropped_rows), 'row')} with missing values."
     if moved := [name for name, r in results.records.items() if r.jacobian is not None]:
@@ -86,6 +95,10 @@ def _estimator(results: RunView) -> Iterator[str]:
         return
     if results.method is EXACT:
         yield "Every fold was refitted."
+    elif results.method is MIXED:
+        for method, how in _HOW.items():
+            if names := [name for name, r in results.records.items() if r.method == method.name]:
+                yield f"For {listing(names)}, {how}."
     else:
         yield (
             f"We used {_PSIS} where its Pareto k diagnostic was below the threshold, and refitted "

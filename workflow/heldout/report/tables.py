@@ -22,7 +22,7 @@ from heldout.report.text import (
     small,
 )
 from heldout.report.view import RunView
-from heldout.results.comparison import EXACT, PSIS, WAIC, Method
+from heldout.results.comparison import EXACT, MIXED, PSIS, WAIC, Method
 from heldout.results.records import DerivedLikelihood
 from heldout.results.wording import claim, with_caution
 
@@ -77,6 +77,7 @@ def comparison(results: RunView, method: Method) -> PageTable:
     behind = rows[["elpd_diff", "se_diff", "mcse_diff", "z", "p_worse"]].where(rows["rank"] > 1)
     columns = [
         _names("Model", rows.index),
+        *[PageColumn("By", [method.of(results.records[n]).label for n in rows.index])] * (method is MIXED),
         _numbers("elpd", rows["elpd"], decimals),
         *_leaks(results, rows.index),
         _numbers("Difference", behind["elpd_diff"], decimals, "from the best"),
@@ -118,6 +119,12 @@ def other_comparisons(results: RunView) -> list[PageTable]:
     return [comparison(results, method) for method in others]
 
 
+def _with_refits(results: RunView) -> str:
+    """What gave the figures of the models that were refitted."""
+    methods = (results.method.of(record) for record in results.records.values())
+    return " or ".join(sorted({method.label for method in methods if method.refits}))
+
+
 def log_scores(results: RunView) -> PageTable:
     table, decimals = results.criteria, results.decimals
 
@@ -132,10 +139,11 @@ def log_scores(results: RunView) -> PageTable:
     notes = results.absences({"elpd_psis": "PSIS", "elpd_waic": "WAIC", "lppd": "LPPD"})
     if results.method.refits:
         columns += [
-            total(results.method.label, "elpd_exact", "se_exact", "held out"),
+            total(_with_refits(results), "elpd_exact", "se_exact", "held out"),
             _numbers("MC error", table["mcse_exact"], small),
         ]
-        notes = results.absences({"elpd_exact": f"{results.method.label} total"}) + notes
+        notes = results.absences({"elpd_exact": f"{_with_refits(results)} total"}) + notes
+        notes += [f"{results.by_method}."] * (results.method is MIXED)
     waic_hint = "another task" if results.waic_caveat else "approximate"
     columns += [
         total("PSIS", "elpd_psis", "se_psis", "approximate"),
@@ -191,7 +199,7 @@ def effective_parameters(results: RunView) -> PageTable:
     table = results.criteria
     columns = [_names("Model", table.index)]
     if results.method.refits:
-        columns.append(_numbers(results.method.label, table["p_exact"], 1))
+        columns.append(_numbers(_with_refits(results), table["p_exact"], 1))
     columns += [
         _numbers("PSIS", table["p_psis"], 1),
         _numbers("WAIC", table["p_waic"], 1),

@@ -7,6 +7,7 @@ from rich.cells import cell_len
 from heldout.report.checks import checks
 from heldout.report.text import counted, number, shortened, small, unmarked, wrapped
 from heldout.report.view import RunView
+from heldout.results.comparison import MIXED
 
 _COLUMNS = 99  # fits a window of 100
 _MAX_FINDINGS = 3  # of one warning, so that the table stays on the screen
@@ -19,6 +20,10 @@ def summary(results: RunView) -> str:
     """The final table, the answer and any serious warnings."""
     task = f"{results.task.description} ({counted(results.n, results.unit)})"
     lines = _wrapped(f"elpd by {results.method.label}, {task}. Higher is better.")
+    if results.method is MIXED:
+        lines += _wrapped(f"{results.by_method}.")
+    if results.run.partial:
+        lines = ["PARTIAL RESULTS of a run that has not finished", *lines]
     lines += ["", *_table(results), ""]
     if results.waic_caveat:
         lines += [*_wrapped(results.waic_caveat), ""]

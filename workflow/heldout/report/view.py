@@ -86,7 +86,7 @@ class RunView:
 
     def scores(self, model: str) -> pd.Series:
         """The pointwise elpd on which the verdict rests."""
-        return self.pointwise[model][self.method.column]
+        return self.pointwise[model][self.method.of(self.records[model]).column]
 
     @cached_property
     def labels_are_rows(self) -> bool:
@@ -114,6 +114,14 @@ class RunView:
             return self.unit_name(labels[0])
         plural = self._noun.replace("forecast ", "the forecasts ")
         return f"{plural}{'s' * (not plural.endswith(' from'))} {listing(labels, _MAX_UNITS_NAMED)}"
+
+    @property
+    def by_method(self) -> str:
+        """Such as "Exact CV for a and b; PSIS for c"."""
+        models: dict[str, list[str]] = {}
+        for name, record in self.records.items():
+            models.setdefault(self.method.of(record).label, []).append(name)
+        return "; ".join(f"{label} for {listing(names)}" for label, names in models.items())
 
     def whom(self, models: list[str], everyone: str = "all models") -> str:
         return everyone if len(models) == len(self.models) > 1 else listing(models)

@@ -24,25 +24,38 @@ class Method:
     column: str  # of pointwise.csv
     refits: bool = False
 
+    def of(self, model: ModelRecord) -> "Method":
+        """The one that gave this model's figure."""
+        return METHODS[model.method] if self is MIXED else self
+
 
 EXACT = Method("exact", "Exact CV", "elpd_exact", refits=True)
 PSIS_AND_REFITS = Method("psis+refit", "PSIS + refits", "elpd_exact", refits=True)
 PSIS = Method("psis", "PSIS", "elpd_psis")
 WAIC = Method("waic", "WAIC", "elpd_waic")
-METHODS = {method.name: method for method in (EXACT, PSIS_AND_REFITS, PSIS, WAIC)}
+MIXED = Method("mixed", "Mixed methods", "elpd_exact", refits=True)  # each model by its own
+METHODS = {method.name: method for method in (EXACT, PSIS_AND_REFITS, PSIS, WAIC, MIXED)}
 # What the headline rests on, by `cv.refit`.
 MAIN_METHOD = {"all": EXACT, "unreliable": PSIS_AND_REFITS, "none": PSIS}
+
+
+def main_method(models: Mapping[str, ModelRecord]) -> Method:
+    first, *others = {model.method for model in models.values()}
+    return MIXED if others else METHODS[first]
 
 
 def compare_run(
     criteria: pd.DataFrame, pointwise: pd.DataFrame, task: Task, models: Mapping[str, ModelRecord]
 ) -> tuple[pd.DataFrame, str]:
     """comparison.csv, and the headline."""
-    main, comparisons = MAIN_METHOD[task.refit], {}
+    main, comparisons = main_method(models), {}
     for method in dict.fromkeys((main, PSIS, WAIC)):
         entered = candidates(method, criteria, pointwise, models)
         comparisons[method] = Comparison(entered, rank_models(entered, task.lags))
-    tables = [comparison_table(method.name, found) for method, found in comparisons.items()]
+    tables = []
+    for method, found in comparisons.items():
+        table = comparison_table(method.name, found)
+        tables.append(table.assign(estimator=[method.of(models[m]).name for m in table["model"]]))
     return pd.concat(map(COMPARISON.conform, tables), ignore_index=True), headline(
         comparisons[main]
     )
@@ -56,14 +69,15 @@ def candidates(
 ) -> dict[str, Candidate]:
     errors, entered = criteria.set_index("model")["mcse_exact"], {}
     for name, rows in pointwise.groupby("model", sort=False):
-        doubts = fit_doubts(models[name].fit.problems)
-        if method is PSIS:
+        own, doubts = method.of(models[name]), fit_doubts(models[name].fit.problems)
+        doubts += ["its refits have not finished"] * models[name].unfinished
+        if own is PSIS:
             doubts += psis_doubts(rows["pareto_k"], models[name].k_threshold)
-        elif method is WAIC:
+        elif own is WAIC:
             doubts += waic_doubts(rows["p_waic"])
-        mcse = float(errors[name]) if method.refits else math.nan
+        mcse = float(errors[name]) if own.refits else math.nan
         entered[name] = Candidate(
-            rows[method.column].to_numpy(float), mcse, doubts, models[name].leak
+            rows[own.column].to_numpy(float), mcse, doubts, models[name].leak
         )
     return entered
 

@@ -53,6 +53,8 @@ class ModelRecord:
     leak: float = 0.0  # nats, by which summaries of the response raise the elpd
     derived: DerivedLikelihood | None = None  # None if log_lik is the program's own
     frequencies: Frequencies | None = None
+    method: str = ""  # that gave the model's figure in the headline
+    unfinished: bool = False  # its refits were still to come, so that figure is by PSIS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,3 +68,4 @@ class RunRecord:
     task: Task
     models: dict[str, ModelRecord]
     inputs_digest: str  # of all that the results were made from
+    partial: str = ""  # sentences on what was missing; empty if the run had finished

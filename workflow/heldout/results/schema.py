@@ -63,7 +63,7 @@ COMPARISON = TableSchema(
     "comparison",
     {"method": str, "model": str, "rank": int}
     | _reals("elpd", "se", "elpd_diff", "se_diff", "z", "p_worse", "mcse_diff", "weight")
-    | {"verdict": str, "clear": bool, "pseudo_bma": float},
+    | {"verdict": str, "clear": bool, "pseudo_bma": float, "estimator": str},
 )
 PREDICTIONS = TableSchema(
     "predictions",

@@ -45,10 +45,12 @@ _NO_PREDICTION = {
 
 class ModelScores:
     def __init__(
-        self, model: AuditedModel, estimates: FitEstimates, refits: RefitScores, maximum: Maximum
+        self, model: AuditedModel, estimates: FitEstimates, refits: RefitScores, maximum: Maximum, unfinished: bool = False
     ) -> None:
         self.model, self.plan, self.task = model, model.plan, model.task
         self.estimates, self.refits = estimates, refits
+        self.unfinished = unfinished
+        self.method = MAIN_METHOD["none" if unfinished else self.task.refit]
         self.absent: dict[str, str] = {}
         self.pointwise = self._pointwise()
         self.predictions = self._predictions()
@@ -106,11 +108,13 @@ class ModelScores:
         failed = table["unit"][table["status"].isin(["failed", "unconverged"])]
         if self.task.refit == "none":
             self.absent["elpd_exact"] = "Nothing was refitted (refit: none)."
+        elif self.unfinished:
+            self.absent["elpd_exact"] = "Its refits have not finished."
         elif (table["status"] == "unconverged").any():
             self.absent["elpd_exact"] = disagreement(self.estimates.summary)
         elif len(failed):
             self.absent["elpd_exact"] = f"Refits stayed bad for points {listing(failed)}."
-        exact, method = total("elpd_exact"), MAIN_METHOD[self.task.refit]
+        exact, method = total("elpd_exact"), self.method
         return {
             "model": self.plan.name,
             "n": len(table),
@@ -225,6 +229,8 @@ class ModelScores:
             fit=self.estimates.summary,
             refits=self.refits.summary,
             absent=self.absent,
+            method=self.method.name,
+            unfinished=self.unfinished,
             frequencies=self.frequencies,
             derived=DerivedLikelihood(account.terms, account.notes, account.stan)
             if account

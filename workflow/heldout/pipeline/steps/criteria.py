@@ -1,16 +1,21 @@
 import platform
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 
+import pandas as pd
 import yaml
 
 from heldout.audit.comparable import require_same_units
 from heldout.core.files import digest, to_json
 from heldout.fit.maximum_likelihood import Maximum
+from heldout.pipeline.lock import wait_to_report
+from heldout.pipeline.models import ModelFiles
 from heldout.pipeline.steps import Job
-from heldout.refit.scoring import RefitScores
+from heldout.refit.scoring import RefitScores, score_without_refits
 from heldout.report.exports import write_latex, write_markdown
-from heldout.results.comparison import MAIN_METHOD, compare_run
+from heldout.results.comparison import compare_run, main_method
 from heldout.results.records import RunRecord
 from heldout.results.schema import CRITERIA, POINTWISE
 from heldout.results.scores import ModelScores, score_tables
@@ -21,7 +26,15 @@ _LIBRARIES = ("heldout", "cmdstanpy", "snakemake", "numpy", "pandas")
 
 
 def run(job: Job) -> None:
-    audited = [model.audited for model in job.models]
+    wait_to_report(job.project)
+    publish_tables(job, job.models)
+
+
+def publish_tables(
+    job: Job, files: Sequence[ModelFiles], missing: str = "", unfinished: Collection[str] = ()
+) -> None:
+    """For partial results, `missing` says what they lack, and `unfinished` models get PSIS."""
+    audited = [model.audited for model in files]
     require_same_units(audited)
     same_rows = all(model.fitted_rows == audited[0].fitted_rows for model in audited)
     other_rows = Maximum(reason="The models' likelihoods do not cover the same rows.")
@@ -29,26 +42,36 @@ def run(job: Job) -> None:
         ModelScores(
             model.audited,
             model.estimates,
-            model.load(RefitScores, model.plan.keys.refinement),
+            score_without_refits(model.fitted)
+            if model.plan.name in unfinished
+            else model.load(RefitScores, model.plan.keys.refinement),
             model.load(Maximum, model.plan.keys.audit) if same_rows else other_rows,
+            model.plan.name in unfinished,
         )
-        for model in job.models
+        for model in files
     ]
     tables, task = score_tables(scores), audited[0].task
     models, config = {each.plan.name: each.record() for each in scores}, job.stamp.content.in_force
     criteria, pointwise = (tables[table.file_name] for table in (CRITERIA, POINTWISE))
     comparison, headline = compare_run(criteria, pointwise, task, models)
+    if any(model.task != task for model in audited):
+        task = replace(task, refit=config["cv"]["refit"])
+    if missing:
+        tables = {name: _marked_partial(table) for name, table in tables.items()}
+        comparison = _marked_partial(comparison).assign(clear=False)
+        headline = f"{missing} So far: {headline}"
     versions = {name: version(name) for name in _LIBRARIES} | {"python": platform.python_version()}
     record = RunRecord(
         format_version=FORMAT_VERSION,
         seed=config["seed"],
         config=yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None),
-        versions=versions | {"cmdstan": job.models[0].toolchain.version},
+        versions=versions | {"cmdstan": files[0].toolchain.version},
         headline=headline,
-        main_method=MAIN_METHOD[task.refit].name,
+        main_method=main_method(models).name,
         task=task,
         models=models,
         inputs_digest=digest([(each.plan.name, each.plan.keys.refinement) for each in scores]),
+        partial=missing,
     )
     results = job.project.results
     job.publish(
@@ -60,3 +83,8 @@ def run(job: Job) -> None:
             job.project.run: lambda path: path.write_text(to_json(record, indent=1)),
         }
     )
+
+
+def _marked_partial(table: pd.DataFrame) -> pd.DataFrame:
+    """A column of the user's data may have that name, and then stays."""
+    return table if "partial" in table else table.assign(partial=True)
