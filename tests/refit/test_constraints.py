@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import stats
 
-from heldout.cmdstan.compile import compile_program
 from heldout.fit.sampling import sample_posterior
 from refits import assert_exact, audited, scored
 from unoptimised import compile_unoptimised

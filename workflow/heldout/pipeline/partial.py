@@ -27,7 +27,9 @@ def report_so_far(paths: Paths) -> str:
     models = {model.stamp.content.name: model for model in job.models}
     changed = [name for name, m in models.items() if not is_current(m.paths, m.stamp.content)]
     if paths.run.exists() and paths.report.exists() and not holds_partial_results(paths):
-        since = f" Inputs of {listing(changed)} have changed since: use `heldout run`." * bool(changed)
+        since = f" Inputs of {listing(changed)} have changed since: use `heldout run`." * bool(
+            changed
+        )
         return f"{_words(paths)}\nThese are the final results of the last run.{since}"
     ready = {n: m for n, m in models.items() if n not in changed and _has_estimates(m)}
     if not ready:

@@ -20,7 +20,14 @@ from heldout.config.request import ModelRequest
 from heldout.core.files import file_digest
 from heldout.core.records import encode, recover_record, save_record
 from heldout.core.sealed import is_whole, read_sealed
-from heldout.pipeline.paths import MODEL_STEPS, PROJECT_STEPS, ModelPaths, Paths, StepPaths, round_step
+from heldout.pipeline.paths import (
+    MODEL_STEPS,
+    PROJECT_STEPS,
+    ModelPaths,
+    Paths,
+    StepPaths,
+    round_step,
+)
 from heldout.pipeline.project import Project
 from heldout.pipeline.receipts import Receipt, Settings, Stamp
 from heldout.pipeline.rounds import last_step, planned_rounds

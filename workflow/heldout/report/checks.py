@@ -162,7 +162,13 @@ def _psis(results: RunView) -> Iterator[Check]:
         advice = "Set cv.refit to unreliable or all, so that refits replace PSIS where it fails."
         whom = results.whom([name for name in results.models if name in relied_on])
         admission = f"High Pareto k values make the estimate unreliable for {whom}."
-        yield Check("problem", "PSIS", findings, advice * (results.method in (PSIS, MIXED) and not results.run.partial), admission)
+        yield Check(
+            "problem",
+            "PSIS",
+            findings,
+            advice * (results.method in (PSIS, MIXED) and not results.run.partial),
+            admission,
+        )
     elif results.method is MIXED:
         finding = f"The figures are by different methods: {results.by_method}."
         yield Check("note", "PSIS", [f"{finding} No Monte Carlo error covers any bias of PSIS."])

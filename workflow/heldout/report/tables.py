@@ -77,7 +77,8 @@ def comparison(results: RunView, method: Method) -> PageTable:
     behind = rows[["elpd_diff", "se_diff", "mcse_diff", "z", "p_worse"]].where(rows["rank"] > 1)
     columns = [
         _names("Model", rows.index),
-        *[PageColumn("By", [method.of(results.records[n]).label for n in rows.index])] * (method is MIXED),
+        *[PageColumn("By", [method.of(results.records[n]).label for n in rows.index])]
+        * (method is MIXED),
         _numbers("elpd", rows["elpd"], decimals),
         *_leaks(results, rows.index),
         _numbers("Difference", behind["elpd_diff"], decimals, "from the best"),

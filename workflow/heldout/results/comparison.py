@@ -76,9 +76,7 @@ def candidates(
         elif own is WAIC:
             doubts += waic_doubts(rows["p_waic"])
         mcse = float(errors[name]) if own.refits else math.nan
-        entered[name] = Candidate(
-            rows[own.column].to_numpy(float), mcse, doubts, models[name].leak
-        )
+        entered[name] = Candidate(rows[own.column].to_numpy(float), mcse, doubts, models[name].leak)
     return entered
 
 

@@ -45,7 +45,12 @@ _NO_PREDICTION = {
 
 class ModelScores:
     def __init__(
-        self, model: AuditedModel, estimates: FitEstimates, refits: RefitScores, maximum: Maximum, unfinished: bool = False
+        self,
+        model: AuditedModel,
+        estimates: FitEstimates,
+        refits: RefitScores,
+        maximum: Maximum,
+        unfinished: bool = False,
     ) -> None:
         self.model, self.plan, self.task = model, model.plan, model.task
         self.estimates, self.refits = estimates, refits
