@@ -5,7 +5,9 @@ HELDOUT_TEST_SLURM_FLAGS holds further flags, such as the partition and account.
 """
 
 import os
+import re
 import shlex
+import signal
 import subprocess
 
 import pytest
@@ -15,7 +17,7 @@ from workflows import logged, model, small, snakemake, start, tables, wait_until
 
 pytestmark = pytest.mark.cluster
 
-FLAGS = ("--max-threads", "2", *shlex.split(os.environ.get("HELDOUT_TEST_SLURM_FLAGS", "")))
+FLAGS = shlex.split(os.environ.get("HELDOUT_TEST_SLURM_FLAGS", ""))
 
 
 def slurm(*command):
@@ -71,9 +73,31 @@ def test_plain_snakemake_submits_a_job_a_fold_if_asked(finished, tmp_path):
     places = "--configfile", "source/config.yaml", "--directory", "work"
     done = snakemake(here, "--profile", "profiles/slurm", *places, *FLAGS)
     assert done.returncode == 0, done.stdout
-    # The full fit, audit, maximum, plan, six folds and refinement; all else is local.
-    assert done.stdout.count("has been submitted") == 11
+    # The full fit, audit, plan, six folds and refinement; all else is local.
+    assert done.stdout.count("has been submitted") == 10
     assert work.criteria("a é$(x)")["elpd_exact"] == finished.criteria("a")["elpd_exact"]
+
+
+def test_refinement_is_shared_out_as_jobs(finished, tmp_path):
+    project = small(tmp_path)
+    done = project.heldout("run", "--profile", "slurm", *FLAGS, "--set-resources", "refine:start_seconds=0")
+    assert done.returncode == 0, done.stdout
+    assert {"a/refit/1-1", "a/refine_2"} <= logged(project)
+    assert tables(project) == tables(finished)
+
+
+def test_a_request_fits_the_partition_a_wait_is_explained_and_sigterm_cancels(tmp_path):
+    project = small(tmp_path, sampler={"chains": 500})
+    later = "sample:slurm_extra='--begin=now+1hour'"
+    run = start(project, "--profile", "slurm", *FLAGS, "--set-resources", later)
+    try:
+        line = next(line for line in run.stdout if "waits in partition" in line)
+    finally:
+        run.send_signal(signal.SIGTERM)
+    assert "rule 'sample'" in line and "'BeginTime'" in line
+    assert 0 < int(re.search(r"(\d+) CPU", line)[1]) < 500
+    assert "Run the same command" in run.communicate(timeout=60)[0]
+    assert not queue(project, "pending,running")
 
 
 def test_a_rejected_submission_shows_slurms_message(tmp_path):

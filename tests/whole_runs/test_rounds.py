@@ -45,7 +45,7 @@ def test_rounds_of_jobs_and_a_stop_change_no_number(finished, tmp_path):
     for name in ("report.html", "comparison.md", "comparison.tex"):
         assert "partial" in (project.results / name).read_text("utf-8")
 
-    project.run(*IN_JOBS, "--", "results/criteria.csv")
+    project.run("results/criteria.csv", *IN_JOBS)
     assert "a/refine_2" in logged(project) and "a/refine_2" not in logged(finished)
     assert draws(project).items() >= before.items()
     assert tables(project) == tables(finished)

@@ -39,8 +39,8 @@ METHODS = {method.name: method for method in (EXACT, PSIS_AND_REFITS, PSIS, WAIC
 MAIN_METHOD = {"all": EXACT, "unreliable": PSIS_AND_REFITS, "none": PSIS}
 
 
-def main_method(models: Mapping[str, ModelRecord]) -> Method:
-    first, *others = {model.method for model in models.values()}
+def main_method(task: Task, models: Mapping[str, ModelRecord]) -> Method:
+    first, *others = {model.method or MAIN_METHOD[task.refit].name for model in models.values()}
     return MIXED if others else METHODS[first]
 
 
@@ -48,7 +48,7 @@ def compare_run(
     criteria: pd.DataFrame, pointwise: pd.DataFrame, task: Task, models: Mapping[str, ModelRecord]
 ) -> tuple[pd.DataFrame, str]:
     """comparison.csv, and the headline."""
-    main, comparisons = main_method(models), {}
+    main, comparisons = main_method(task, models), {}
     for method in dict.fromkeys((main, PSIS, WAIC)):
         entered = candidates(method, criteria, pointwise, models)
         comparisons[method] = Comparison(entered, rank_models(entered, task.lags))

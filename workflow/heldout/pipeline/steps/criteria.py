@@ -67,7 +67,7 @@ def publish_tables(
         config=yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None),
         versions=versions | {"cmdstan": files[0].toolchain.version},
         headline=headline,
-        main_method=main_method(models).name,
+        main_method=main_method(task, models).name,
         task=task,
         models=models,
         inputs_digest=digest([(each.plan.name, each.plan.keys.refinement) for each in scores]),
