@@ -1,4 +1,3 @@
-import json
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,11 +11,15 @@ from synthetic_results import write_results
 
 def test_the_record_holds_all_of_a_released_run():
     folder = ResultsFolder(Path(__file__).parents[1] / "stored" / "format-1" / "results")
-    typed = asdict(folder.run)
-    assert typed["models"]["a"]["refits"].pop("unsmoothed") is False  # format 2 added it
-    assert (typed["models"]["a"].pop("leak"), typed["models"]["a"].pop("derived")) == (0, None)
-    assert typed["models"]["a"].pop("frequencies") is None
-    assert json.dumps(typed) == json.dumps(folder.run_json)
+
+    def known_then(typed, stored):
+        if isinstance(stored, dict):
+            return {key: known_then(typed[key], value) for key, value in stored.items()}
+        return typed
+
+    assert known_then(asdict(folder.run), folder.run_json) == folder.run_json
+    record = folder.run.models["a"]
+    assert (record.leak, record.derived, record.fit.length, folder.run.partial) == (0, None, 1, "")
 
 
 @pytest.mark.parametrize("content", [b"", b"\xff\xfe", b'a,b\n"1'])

@@ -80,7 +80,9 @@ def test_plain_snakemake_submits_a_job_a_fold_if_asked(finished, tmp_path):
 
 def test_refinement_is_shared_out_as_jobs(finished, tmp_path):
     project = small(tmp_path)
-    done = project.heldout("run", "--profile", "slurm", *FLAGS, "--set-resources", "refine:start_seconds=0")
+    done = project.heldout(
+        "run", "--profile", "slurm", *FLAGS, "--set-resources", "refine:start_seconds=0"
+    )
     assert done.returncode == 0, done.stdout
     assert {"a/refit/1-1", "a/refine_2"} <= logged(project)
     assert tables(project) == tables(finished)

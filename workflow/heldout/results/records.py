@@ -7,6 +7,7 @@ from heldout.design.task import Task
 from heldout.fit.summary import FitSummary
 from heldout.language.account import ExplainedTerm
 from heldout.refit.summary import RefitSummary
+from heldout.results.predictand import Predictand
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class ModelRecord:
     frequencies: Frequencies | None = None
     method: str = ""  # that gave the model's figure in the headline
     unfinished: bool = False  # its refits were still to come, so that figure is by PSIS
+    predictand: Predictand | None = None  # for comparing it with the models of other runs
 
 
 @dataclass(frozen=True, kw_only=True)
