@@ -8,6 +8,7 @@ import numpy as np
 import psutil
 import pytest
 
+import heldout
 from closed_forms import regression_loo
 from heldout.pipeline.monitor import read_progress
 from heldout.pipeline.paths import Paths
@@ -68,6 +69,8 @@ def test_each_model_has_its_own_method_and_a_poor_fit_spoils_no_other(finished, 
     expected = finished.criteria("a")[["elpd_exact", "elpd_psis"]]
     np.testing.assert_allclose(rows["elpd"][["a", "quick"]], expected.astype(float), rtol=1e-12)
     assert np.isnan(done.criteria("quick")["elpd_exact"]) and np.isnan(rows["elpd"]["stuck"])
+    again = heldout.load(done.results).compare().set_index("model")
+    np.testing.assert_array_equal(again["elpd"], rows["elpd"])
     assert "PSIS for quick" in " ".join(said.split())
     assert "For quick, the held-out posteriors" in (done.results / "report.html").read_text("utf-8")
 

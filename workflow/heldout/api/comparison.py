@@ -10,7 +10,7 @@ from heldout.api.scores import RunScores, require_same_task, run_scores
 from heldout.core.errors import HeldoutError, listing
 from heldout.criteria.compare import Candidate, rank_models
 from heldout.criteria.verdicts import Comparison
-from heldout.results.comparison import EXACT, PSIS_AND_REFITS, comparison_table
+from heldout.results.comparison import EXACT, MIXED, PSIS_AND_REFITS, WAIC, comparison_table
 from heldout.results.reference import against_reference
 from heldout.results.schema import COMPARISON
 from heldout.results.wording import headline
@@ -65,7 +65,8 @@ def compare(
     }
     lags = task.lags if task else None
     comparison = Comparison(entered, rank_models(entered, lags))
-    table = comparison_table(method, comparison)[list(COMPARISON.columns)]
+    estimators = {name: estimate.method for name, estimate in estimates.items()}
+    table = comparison_table(method, comparison, estimators)[list(COMPARISON.columns)]
     if reference is not None:
         table = against_reference(table, entered, reference, lags)
     table.attrs["headline"] = headline(comparison)
@@ -112,6 +113,10 @@ def _from_run(name: str, value: Any, method: str | None) -> Any:
 def _common_method(models: Mapping[str, Any], asked: str | None) -> str:
     given = {f"model {name}": v.method for name, v in models.items() if isinstance(v, Estimate)}
     used = {*given.values()}
+    runs = [v.source.run for v in models.values() if isinstance(v, RunScores)]
+    of_mixed_runs = sum(run.main_method == MIXED.name for run in runs) == len(models)
+    if len(used) > 1 and of_mixed_runs and asked in (None, MIXED.name) and WAIC.name not in used:
+        return MIXED.name  # as the config asked
     if asked is not None and not (asked in _REFITTING and used and used <= _REFITTING):
         given["the method argument"] = asked
     if (used := {*given.values()}) == _REFITTING:

@@ -10,7 +10,7 @@ from heldout.api.estimates import Estimate
 from heldout.core.errors import HeldoutError, listing
 from heldout.criteria.compare import Candidate
 from heldout.criteria.totals import standard_error
-from heldout.results.comparison import METHODS, PSIS_AND_REFITS, candidates
+from heldout.results.comparison import METHODS, PSIS, PSIS_AND_REFITS, candidates
 from heldout.results.folder import ResultsFolder
 from heldout.results.predictand import difference
 from heldout.results.schema import CRITERIA, POINTWISE
@@ -53,8 +53,9 @@ def run_scores(source: ResultsFolder, model: str, method: str | None = None) -> 
         )
     criteria, pointwise = (source.table(schema) for schema in (CRITERIA, POINTWISE))
     rows = pointwise[pointwise["model"] == model]
-    if chosen.refits:
-        if not run.models[model].refits:
+    if (chosen := chosen.of(record := run.models[model])).refits:
+        # A model whose full fit is too poor has no refits either, and is entered without a score.
+        if not record.refits and record.method in ("", PSIS.name):
             raise HeldoutError(
                 f'Model {model} was not refitted. Compare with method="psis", or run it without '
                 "`refit: none`."

@@ -1,5 +1,6 @@
 """What `heldout run` does beside Snakemake: show progress, and stop all jobs when it is stopped."""
 
+import logging
 import os
 import signal
 import sys
@@ -44,6 +45,7 @@ class Supervisor:
 
     def stop(self, number: int, _: object) -> None:
         """It does not return to Snakemake, which would wait minutes for its own threads."""
+        logging.disable()  # jobs that fail from here on were only interrupted
         for stop in _STOPS:
             signal.signal(stop, signal.SIG_IGN)
         try:

@@ -54,8 +54,8 @@ def compare_run(
         comparisons[method] = Comparison(entered, rank_models(entered, task.lags))
     tables = []
     for method, found in comparisons.items():
-        table = comparison_table(method.name, found)
-        tables.append(table.assign(estimator=[method.of(models[m]).name for m in table["model"]]))
+        estimators = {name: method.of(model).name for name, model in models.items()}
+        tables.append(comparison_table(method.name, found, estimators))
     return pd.concat(map(COMPARISON.conform, tables), ignore_index=True), headline(
         comparisons[main]
     )
@@ -80,10 +80,11 @@ def candidates(
     return entered
 
 
-def comparison_table(method: str, comparison: Comparison) -> pd.DataFrame:
+def comparison_table(method: str, comparison: Comparison, estimators: Mapping[str, str]) -> pd.DataFrame:
+    """`estimators` names each model's own method."""
     rows = []
     for row in comparison.standings:
         verdict = comparison.verdict(row)
         words = with_caution(claim(comparison, row), verdict.reservations)
         rows.append({"method": method, **asdict(row), "verdict": words, "clear": verdict.clear})
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).assign(estimator=lambda table: table["model"].map(estimators))
