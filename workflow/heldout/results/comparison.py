@@ -80,7 +80,9 @@ def candidates(
     return entered
 
 
-def comparison_table(method: str, comparison: Comparison, estimators: Mapping[str, str]) -> pd.DataFrame:
+def comparison_table(
+    method: str, comparison: Comparison, estimators: Mapping[str, str]
+) -> pd.DataFrame:
     """`estimators` names each model's own method."""
     rows = []
     for row in comparison.standings:
