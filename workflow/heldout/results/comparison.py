@@ -81,12 +81,14 @@ def candidates(
 
 
 def comparison_table(
-    method: str, comparison: Comparison, estimators: Mapping[str, str]
+    method: str, comparison: Comparison, estimators: Mapping[str, str] | None = None
 ) -> pd.DataFrame:
-    """`estimators` names each model's own method."""
+    """`estimators` names each model's own method, where that is another."""
     rows = []
     for row in comparison.standings:
         verdict = comparison.verdict(row)
         words = with_caution(claim(comparison, row), verdict.reservations)
         rows.append({"method": method, **asdict(row), "verdict": words, "clear": verdict.clear})
-    return pd.DataFrame(rows).assign(estimator=lambda table: table["model"].map(estimators))
+    return pd.DataFrame(rows).assign(
+        estimator=[(estimators or {}).get(row["model"], method) for row in rows]
+    )
