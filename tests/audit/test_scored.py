@@ -183,7 +183,7 @@ NORMALISED_BY_COUNT = {
             "target += -12 * log1m_exp(-exp(a) / sigma)",
             "target += -log1m_exp(-exp(a) / sigma) / 0.125",
             "target += -log(Phi(a / sigma)) * 12.0",
-            "real n = 12; real mass = log(Phi(a / sigma)); target += -n * mass",
+            "real n = 12;real mass = log(Phi(a / sigma));target += -n * mass",
             "target += -log(Phi(a / sigma) ^ 12)",
             "for (i in 1 : 12) target += -log(Phi(a / sigma))",
         )
