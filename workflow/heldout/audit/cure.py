@@ -31,7 +31,7 @@ def survivals(
                 np.full_like(values.y, min(far * values.y.max(), 1e9 if whole else np.inf))
                 for far in _FAR
             ]
-            with values.probe.at_one_draw():
+            with values.probe.at_first_draws(1):
                 first, own, *later = (
                     values.log_lik(y, marked)[0] for y in (start, values.y, *ends)
                 )

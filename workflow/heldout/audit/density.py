@@ -149,7 +149,7 @@ class DensityCheck:
         shift: Any = 0.0,
         extra: Any = 0.0,
     ) -> Integral:
-        with self.probe.at_one_draw():
+        with self.probe.at_first_draws(1):
             for limit in (low, high):
                 if atoms and (values.y == limit).any():
                     extra = extra + np.nan_to_num(np.exp(np.minimum(values.log_lik(limit)[0], 50)))

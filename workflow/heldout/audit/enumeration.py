@@ -28,7 +28,7 @@ def sum_over_outcomes(separation: Separation, censored: np.ndarray, data: Mappin
     entries, levels = outcomes.entries, outcomes.levels
     if len(levels) < 2 or not len(entries):
         return 0
-    with separation.probe.at_one_draw():
+    with separation.probe.at_first_draws(1):
         outcomes.leave_out_padding()
         if not len(outcomes.varied) or outcomes.has_other_levels():
             return 0

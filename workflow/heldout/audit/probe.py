@@ -54,9 +54,9 @@ class Probe:
         return self.evaluator.target(self.changes(response) | held_out)
 
     @contextmanager
-    def at_one_draw(self) -> Iterator[None]:
+    def at_first_draws(self, count: int) -> Iterator[None]:
         names, draws = self.evaluator.names, self.evaluator.draws
-        self.evaluator.at(names, draws[:1])
+        self.evaluator.at(names, draws[:count])
         try:
             yield
         finally:

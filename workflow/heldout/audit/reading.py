@@ -83,7 +83,7 @@ class Reading:
                 return self.is_builtin_density(density) and not reads
         return False
 
-    @property
+    @cached_property
     def constants_should_match(self) -> bool:
         """Whether a term of the response alone, in the model but not in log_lik, is a fault.
 
@@ -158,7 +158,7 @@ class Reading:
     def has_cdf(self, *nodes: s.Node) -> bool:
         return any(f.endswith(CDF_SUFFIXES) or f in _CDF_LIKE for f in self._calls(*nodes))
 
-    @property
+    @cached_property
     def has_solver(self) -> bool:
         """A solver's answer differs, within its tolerance, with and without gradients."""
         return any(name.startswith(_SOLVERS) for name in self._calls(*self.statements))

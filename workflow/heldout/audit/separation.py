@@ -13,6 +13,9 @@ from heldout.design.schemes import Scheme
 
 MAX_SETS = 300
 _MAX_NAMED = 8
+# The tests that are repeated for each bit of a point's number take most of a large model's audit.
+# They look for a wrong index, which shows at almost any draw, so they use fewer draws there.
+_VALUES_A_CALL, _MIN_DRAWS = 6000, 3
 
 
 class Mismatch(HeldoutError):
@@ -36,6 +39,7 @@ class Separation:
         self.name = reading.roles.log_lik
         self.log_lik = probe.log_lik(probe.response)
         self.target = probe.target(probe.response)
+        self.few_draws = max(_MIN_DRAWS, _VALUES_A_CALL // self.log_lik.shape[1])
         self.other, self.stuck = probe.other_response()
         self.ownership = self._find_owners()
         self.scored = np.flatnonzero(self.ownership.point >= 0)
@@ -49,7 +53,10 @@ class Separation:
         return self.probe.log_lik(self.points.mixed(self.probe.response, self.other, points))
 
     def moved_by(self, points: np.ndarray) -> np.ndarray:
-        return ~np.isclose(self.changed(points), self.log_lik, rtol=1e-12, atol=1e-12).all(axis=0)
+        with self.probe.at_first_draws(self.few_draws):
+            changed = self.changed(points)
+        same = np.isclose(changed, self.log_lik[: len(changed)], rtol=1e-12, atol=1e-12)
+        return ~same.all(axis=0)
 
     def _find_owners(self) -> Ownership:
         """Change the points that have a bit of their number set, then the others, for each bit.
@@ -120,8 +127,9 @@ class Separation:
             )
             left = after - before
         else:
-            moved = (self.probe.log_lik(changed) - self.log_lik)[:, entries]
-            left = self.probe.target(changed) - self.target - moved.sum(axis=1)
+            draws = len(self.probe.evaluator.draws)
+            moved = (self.probe.log_lik(changed) - self.log_lik[:draws])[:, entries]
+            left = self.probe.target(changed) - self.target[:draws] - moved.sum(axis=1)
             tolerance += 1e-4 * self.reading.has_solver * np.abs(moved).sum(axis=1).max()
         if not np.isfinite(left).all():
             raise Untestable("the program rejects some of the changed responses that test it.")
@@ -130,12 +138,15 @@ class Separation:
 
     def _failing_part(self) -> np.ndarray | None:
         """Entries whose change shows that the target is not a prior plus the sum of log_lik."""
+        if self.still_sees(self.scored):
+            return self.scored
         # Two errors can cancel, or two changes amount to a swap; some bit parts any two entries.
         numbers = np.arange(len(self.scored))
         bits = range((len(numbers) - 1).bit_length())
-        for part in (self.scored, *(self.scored[numbers >> bit & 1 == 1] for bit in bits)):
-            if self.still_sees(self.scored, self.ownership.point[part]):
-                return part
+        with self.probe.at_first_draws(self.few_draws):
+            for part in (self.scored[numbers >> bit & 1 == 1] for bit in bits):
+                if self.still_sees(self.scored, self.ownership.point[part]):
+                    return part
         return None
 
     def check(self, scheme: Scheme) -> bool:
