@@ -54,7 +54,10 @@ class DensityCheck:
         self.data = {name: data[name] for name in sorted(self.reading.limit_data)}
         self.probabilities = censored.copy()
         if self.reading.log_lik_has_cdf:  # censored at a limit that is other data than the response
-            self.probabilities |= separation.ownership.blind & (separation.log_lik <= 0).all(axis=0)
+            log_lik = separation.log_lik
+            # An even chance, as in a learner's first trial, ignores the parameters as well.
+            is_tail = (log_lik <= 0).all(axis=0) & (np.ptp(log_lik, axis=0) > 0)
+            self.probabilities |= separation.ownership.blind & is_tail
         self.discrete = is_discrete(self.probe.response, self.reading.has_density_for_integers)
 
     def measure(self, shown: str) -> Measure:
