@@ -44,18 +44,15 @@ def with_derived(
     if draws.spans.keys().isdisjoint(reading.parameters):
         raise HeldoutError("the full fit lacks the parameters. Check any files under `fit`.")
     evaluator.at(*draws.take(reading.parameters, np.arange(draws.count)))
-    values = evaluator.generated(asked | control_data(roles.prefix, spans))
-    if values is None:
+    own, all_columns = len(draws.columns), draws.columns + entries + replicates
+    values = np.empty((len(all_columns), *draws.values.shape[1:]))
+    values[:own], added = draws.values, values[own:].reshape(-1, draws.count)
+    if len(added) and not evaluator.generate_into(added, asked | control_data(roles.prefix, spans)):
         raise HeldoutError(
             "Stan cannot evaluate the likelihood at the full fit's draws. Check any files under "
             f"`fit`.\n{evaluator.console[-400:]}"
         )
-    added = values[:, -len(entries + replicates) :].T.reshape(-1, *draws.values.shape[1:])
-    return replace(
-        draws,
-        columns=draws.columns + entries + replicates,
-        values=np.concatenate([draws.values, added]),
-    )
+    return replace(draws, columns=all_columns, values=values)
 
 
 def check_sum(

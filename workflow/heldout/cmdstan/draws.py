@@ -13,6 +13,7 @@ import stanio
 from heldout.core.errors import HeldoutError
 
 POSITIONS = "unconstrained__"  # a variable of our own; Stan allows users no such name
+_ROWS_AT_ONCE = 32  # enough to write whole cache lines of each column
 
 
 def variable_of(column: str) -> str:
@@ -60,6 +61,19 @@ def read_stan_csv(path: str | Path) -> StanCsv:
     if values.shape[1] != len(columns):
         raise ValueError("the rows do not match the header")
     return StanCsv(columns, values, "".join(comments))
+
+
+def read_last_columns(path: str | Path, into: np.ndarray) -> None:
+    """Fill (columns, rows) a few rows at a time. Raises ValueError if the file is cut short."""
+    with open(path, encoding="utf-8", errors="replace") as stream:
+        lines = (line for line in stream if line[0] != "#" and not line.isspace())
+        width = next(lines, "").count(",") + 1
+        for start in range(0, into.shape[1], _ROWS_AT_ONCE):
+            block = into[:, start : start + _ROWS_AT_ONCE]
+            rows = [row for row in itertools.islice(lines, block.shape[1]) if row.endswith("\n")]
+            if len(rows) < block.shape[1] or width < len(into):
+                raise ValueError("rows or columns are missing")
+            block[...] = np.loadtxt(rows, delimiter=",", ndmin=2, comments=None).T[-len(into) :]
 
 
 @dataclass(frozen=True)

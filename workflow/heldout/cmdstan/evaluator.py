@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from heldout.cmdstan.draws import StanCsv, read_positions, read_stan_csv
+from heldout.cmdstan.draws import StanCsv, read_last_columns, read_positions, read_stan_csv
 from heldout.cmdstan.process import call, cut_short
 from heldout.core.files import to_json
 from heldout.language.roles import Roles, control_data, ordering_data
@@ -51,6 +51,17 @@ class Evaluator:
 
         A file among the arguments is named as seen from the scratch folder.
         """
+        code, output = self._call(method, changes, *more)
+        if code and (strict or not output.exists()):
+            return None
+        try:
+            return read_stan_csv(output)
+        except ValueError:
+            raise cut_short() from None
+
+    def _call(
+        self, method: Sequence[str], changes: Mapping[str, Any], *more: str
+    ) -> tuple[int, Path]:
         members = self.members | {key: json_members({key: value}) for key, value in changes.items()}
         data, output = Path(self.scratch, "data.json"), Path(self.scratch, "output.csv")
         data.write_text("{" + ",".join(members.values()) + "}")
@@ -60,12 +71,7 @@ class Evaluator:
         code, console = call(self.executable, arguments, self.scratch)
         self.console = console.decode(errors="replace")
         self.calls += 1
-        if code and (strict or not output.exists()):
-            return None
-        try:
-            return read_stan_csv(output)
-        except ValueError:
-            raise cut_short() from None
+        return code, output
 
     def _each_draw(self, method: Sequence[str], changes: Mapping[str, Any]) -> np.ndarray | None:
         csv = self.run(method, changes)
@@ -85,6 +91,16 @@ class Evaluator:
         """(draws, outputs) of generated quantities."""
         method = ["generate_quantities", "fitted_params=draws.csv"]
         return self._each_draw(method, changes)
+
+    def generate_into(self, values: np.ndarray, changes: Mapping[str, Any]) -> bool:
+        """As `generated`, with no copy: `values` is (last outputs, draws). False if Stan throws."""
+        code, output = self._call(["generate_quantities", "fitted_params=draws.csv"], changes)
+        try:
+            if not code:
+                read_last_columns(output, values)
+        except ValueError:
+            raise cut_short() from None
+        return not code
 
     def log_lik(self, entries: Sequence[int], changes: Mapping[str, Any]) -> np.ndarray:
         """(draws, entries); NaN at a draw where Stan throws."""

@@ -1,7 +1,8 @@
 from dataclasses import replace
 
 from heldout.fit.sampling import read_supplied, sample_posterior
-from heldout.pipeline.resources import known_costs
+from heldout.pipeline.receipts import Costs
+from heldout.pipeline.resources import costs_after
 from heldout.pipeline.steps import Job
 from heldout.store.entries import Entry, fit_files, has_fit
 from heldout.store.fits import load_fit, save_fit
@@ -19,8 +20,10 @@ def run(job: Job) -> None:
     draws = load_fit(folder)
     Entry(folder).label_once(f"model '{plan.name}', {draws.count:,} draws")
     job.receipt.sealed += map(str, fit_files(folder))
+    guess = costs_after(model.paths, "stan_data") or Costs()
     job.receipt.costs = replace(
-        known_costs(model.paths),
-        fit_bytes=draws.values.nbytes,
+        guess,
+        # A likelihood that is taken from the model block is added later.
+        fit_bytes=draws.values.nbytes + guess.fit_bytes * bool(plan.account),
         seconds_per_iteration=draws.seconds_per_iteration,
     )
