@@ -62,7 +62,7 @@ class DensityCheck:
         whole = np.zeros(len(self.points), bool)
         whole[point[self.probabilities & (point >= 0)]] = True
         single = whole & (self.points.sizes == 1)
-        values = {name: single[ids] for name, ids in self.points.of_value.items()}
+        values = {name: self.points.at_values(single, name, False) for name in self.points.of_value}
         return Measure(self.discrete, self.probabilities, values, shown)
 
     def were_summed(self, count: int) -> str:
@@ -102,8 +102,8 @@ class DensityCheck:
     def _slices(self, entries: np.ndarray) -> Iterator[Slice]:
         entry_of_point = np.full(len(self.points), -1)
         entry_of_point[self.separation.ownership.point[entries]] = entries
-        for name, ids in self.points.of_value.items():
-            entry = entry_of_point[ids.ravel()]
+        for name in self.points.of_value:
+            entry = self.points.at_values(entry_of_point, name, -1).ravel()
             left = np.flatnonzero(entry >= 0)
             while len(left):
                 found, first = np.unique(entry[left], return_index=True)

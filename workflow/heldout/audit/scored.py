@@ -1,7 +1,7 @@
 """The program that is scored: the user's, with a log_lik from its model block if it saves none."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,8 @@ class HoldingOut:
 
     scheme: str
     table_rows: int  # 0 for Stan JSON, which has no rows
-    units: list[str]  # each row's, if `units` is set
+    units: list[str]  # each row's, if `units` is set; each group's, if the rows are padded
+    group_axes: Mapping[str, int] = field(default_factory=dict)  # of the padded variables
 
 
 def scored_program(
@@ -79,11 +80,14 @@ def derivation_settings(
     shapes = {name: np.shape(data[name]) for name in naming.response}
     rows = held.table_rows or len(held.units)
     axes = {name: row_axis(shape, rows) for name, shape in shapes.items() if rows in shape}
+    padded = {name: held.group_axes[name] for name in shapes if name in held.group_axes}
     types = [s.declarations(program.data)[name].type for name in naming.response]
+    # An array of vectors holds a vector for each observation.
+    by_row = bool(axes) or all(len(kind.dims) == 1 and kind.sizes for kind in types)
+    axes = padded or axes
     return DerivationSettings(
         row_axes=axes,
-        # An array of vectors holds a vector for each observation.
-        by_row=bool(axes) or all(len(kind.dims) == 1 and kind.sizes for kind in types),
+        by_row=by_row and not padded,
         same_rows=len({shape[axes.get(name, 0)] for name, shape in shapes.items()}) == 1,
         forecast=held.scheme == "future",
         weights=naming.weights,

@@ -25,7 +25,8 @@ _ENTRY = "its entry in inputs"
 class Input:
     """What fills a variable: `parts` (values of `texts`) or else `data`, shaped as declared.
 
-    `row_axis` is the dimension that runs over the table's rows, once that is known.
+    `row_axis` is the dimension that runs over the table's rows, once that is known. `rows`
+    is the row of each value of a padded array.
     """
 
     type: syntax.Type
@@ -35,6 +36,7 @@ class Input:
     parts: list[Value] = field(default_factory=list)
     row_axis: int | None = None
     repeated: float | None = None
+    rows: np.ndarray | None = None
 
     @property
     def row_size(self) -> syntax.Node | None:
@@ -97,7 +99,7 @@ def from_entry(entry: Any, kind: syntax.Type, table: Table) -> Input:
     if not isinstance(entry, list):
         raise HeldoutError(
             f"{entry!r} cannot fill it. Give a column, an expression, a number, a list, "
-            "or {file: path}."
+            "{file: path}, or values by group, as in {pad: COLUMN, by: GROUP}."
         )
     flat = all(isinstance(item, str | int | float) for item in entry)
     if flat and (len(kind.shape) == 2 or any(isinstance(item, str) for item in entry)):

@@ -6,15 +6,18 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from heldout.core import limits
 from heldout.core.errors import HeldoutError, listing
 from heldout.data import maths
+from heldout.data.bases import BASES, products
 from heldout.data.grammar import COMPARISONS, Expression, parse
 from heldout.data.maths import Value
 from heldout.data.names import suggestion
 from heldout.data.table import Table, label
 
 CODINGS = ("index", "levels", "dummies")
-_FUNCTIONS = (*maths.SMOOTH, *maths.STEPPED, *maths.SUMMARIES, "scale", *CODINGS)
+SEVERAL_COLUMNS = "dummies(), poly() and powers() give several columns"
+_FUNCTIONS = (*maths.SMOOTH, *maths.STEPPED, *maths.SUMMARIES, "scale", *CODINGS, *BASES)
 
 
 def coded(labels: Value, levels: Sequence[Any] | None = None) -> Value:
@@ -60,7 +63,8 @@ class Interpreter:
 
     def _finite(self, value: Value) -> Value:
         if not value.is_text and (bad := ~np.isfinite(value.data)).any():
-            where = f" in {self.table.where(bad)}" if bad.ndim else ""
+            rows = bad.any(axis=1) if bad.ndim > 1 else bad
+            where = f" in {self.table.where(rows)}" if bad.ndim else ""
             self.fail(
                 f"the value is {value.data[bad][0]}{where}. Change the expression or the data "
                 "so that every value is finite."
@@ -91,7 +95,7 @@ class Interpreter:
 
     def _aligned(self, *values: Value) -> tuple[Value, ...]:
         if any(value.data.ndim > 1 for value in values):
-            self.fail("dummies() gives several columns, so it must stand alone in a list.")
+            self.fail(f"{SEVERAL_COLUMNS}, which can only be multiplied, as in x * dummies(g).")
         if len(lengths := {len(value.data) for value in values if value.data.ndim}) > 1:
             self.fail(f"the columns differ in length ({listing(sorted(lengths))}).")
         return values
@@ -108,7 +112,38 @@ class Interpreter:
         return self._aligned(*values)
 
     def _operate(self, operator: str, *values: Value) -> Value:
+        if operator == "*" and any(value.data.ndim > 1 for value in values):
+            return self._interaction(*values)
         return maths.apply(*maths.OPERATORS[operator], *self._numbers(*values))
+
+    def _interaction(self, left: Value, right: Value) -> Value:
+        self._numbers(*(Value(v.data.sum(axis=1)) if v.data.ndim > 1 else v for v in (left, right)))
+        first, second = (
+            v.data if v.data.ndim > 1 else v.data.reshape(-1, 1) for v in (left, right)
+        )
+        self._check_size(max(len(first), len(second)), first.shape[1] * second.shape[1])
+        own, other = (value.headings or (value.column or "…",) for value in (left, right))
+        headings = tuple(f"{a} * {b}" for b in other for a in own)
+        return Value(products(first, second), headings=headings[: first.shape[1] * second.shape[1]])
+
+    def _check_size(self, rows: int, columns: int) -> None:
+        if rows * columns > limits.MAX_ARRAY_VALUES:
+            self.fail(
+                f"{rows:,} rows × {columns:,} columns is past the limit of "
+                f"{limits.MAX_ARRAY_VALUES:,} values."
+            )
+
+    def _basis(self, function: str, nodes: Sequence[Expression]) -> Value:
+        values = [self._finite(value).data for value in self._numbers(*map(self._visit, nodes))]
+        if [value.ndim for value in values] != [1, 0] or values[1] < 1 or values[1] % 1:
+            self.fail(f"give a column and a whole degree, as in {function}(age, 2).")
+        x, degree = values[0], int(values[1])
+        if degree >= (distinct := len(np.unique(x))):
+            self.fail(f"the degree must be less than the number of distinct values, {distinct}.")
+        self._check_size(len(x), degree)
+        name = f"{function}({nodes[0].column or '…'})"
+        headings = tuple(f"{name}, degree {power}" for power in range(1, degree + 1))
+        return Value(BASES[function](x, degree), headings=headings)
 
     def _compare(self, operator: str, left: Value, right: Value) -> Value:
         if not (left.is_text or right.is_text):
@@ -134,6 +169,8 @@ class Interpreter:
         counts = maths.STEPPED[function][1] if function in maths.STEPPED else (1,)
         if function == "levels":
             return self._levels(nodes)
+        if function in BASES:
+            return self._basis(function, nodes)
         if len(nodes) not in counts:
             hint = f" For each row's, use p{function}()." if function in ("min", "max") else ""
             wanted = " or ".join(map(str, counts))
@@ -142,6 +179,7 @@ class Interpreter:
             codes = indexed(self._categories(nodes[0]), self.table)
             if function == "index":
                 return codes
+            self._check_size(len(codes.data), len(codes.levels) - 1)
             indicators = (codes.data[:, None] == np.arange(2, len(codes.levels) + 1)) * 1.0
             name = nodes[0].column or self.text
             return Value(indicators, headings=tuple(f"{name} = {v}" for v in codes.levels[1:]))
@@ -163,8 +201,11 @@ class Interpreter:
                 self.fail(f"{function}() needs a column with values.")
             if limited := node.columns() & self.table.summarised_rows.keys():
                 data = data[self.table.summarised_rows[min(limited)]]
-            self.summaries[function, node] = Value(np.asarray(maths.SUMMARIES[function](data)))
+            self.summaries[function, node] = Value(self.summarise(function, data))
         return self.summaries[function, node]
+
+    def summarise(self, function: str, data: np.ndarray) -> np.ndarray:
+        return np.asarray(maths.SUMMARIES[function](data))
 
     def _categories(self, node: Expression) -> Value:
         if node.column:

@@ -130,10 +130,12 @@ def label(value: str | float) -> str:
     return value if isinstance(value, str) else repr(float(value) + 0.0).removesuffix(".0")
 
 
-def read_table(path: Path, options: TableOptions | None = None) -> Table:
+def read_table(
+    path: Path, options: TableOptions | None = None, content: bytes | None = None
+) -> Table:
     """Read delimited text, an xlsx workbook, Parquet or Stan JSON, by the file's extension."""
     data, options = None, options or TableOptions()
-    with formats.reading(path) as content:
+    with formats.reading(path, content) as content:
         if path.suffix.lower() == ".json":
             data = formats.read_json(content)
             if not isinstance(data, dict):

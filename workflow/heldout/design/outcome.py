@@ -19,7 +19,7 @@ def describe_outcome(response: Sequence[str], bound: Bound, table: Table) -> Out
     values: dict[str, Any] = {}
     jacobians, expressions = {}, []
     for variable in response:
-        y = np.asarray(bound.values[variable])
+        y = bound.by_row(variable)
         texts = bound.expressions.get(variable)
         if not texts:
             values[variable] = y.ravel(order="F").tolist()
@@ -33,11 +33,10 @@ def describe_outcome(response: Sequence[str], bound: Bound, table: Table) -> Out
         expressions += texts
         stacked = np.column_stack(slopes)
         if stacked.any():
-            jacobians[variable] = (
-                stacked.T
-                if stacked.T.shape == y.shape != stacked.shape
-                else stacked.reshape(y.shape)
-            )
+            transposed = stacked.T.shape == y.shape != stacked.shape
+            by_row = stacked.T if transposed else stacked.reshape(y.shape)
+            padding = np.zeros(np.shape(bound.values[variable]))
+            jacobians[variable] = bound.arrangement.placed(variable, by_row, padding)
     return Outcome(values, ", ".join(expressions), jacobians)
 
 

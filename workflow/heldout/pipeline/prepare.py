@@ -10,7 +10,7 @@ import numpy as np
 
 from heldout.audit.bounds import extreme_inputs
 from heldout.audit.early import check_lags, check_left_out, check_order, check_program
-from heldout.audit.inputs import check_inputs, response_columns, summary_inputs
+from heldout.audit.inputs import check_inputs, check_selection, response_columns, summary_inputs
 from heldout.audit.naming import Naming
 from heldout.audit.own_terms import with_own_terms
 from heldout.audit.reading import Reading
@@ -30,7 +30,7 @@ from heldout.design.keys import keys_for
 from heldout.design.outcome import column_digests, describe_outcome
 from heldout.design.plan import Keys, Plan
 from heldout.design.points import cut_into_points
-from heldout.design.rows import describe_rows, design_columns
+from heldout.design.rows import describe_rows, design_columns, units_in_order, with_arrangement
 from heldout.design.schemes import Scheme, ScoredPoints
 from heldout.design.splitting import build_scheme
 from heldout.design.tables import ModelTables, read_tables
@@ -58,7 +58,9 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     dropped, sources = _incomplete_rows(request, toolchain, tables)
     sources |= source.files | {model.data: tables.data.sha256}
     sources |= {model.table: tables.beside.sha256} if tables.beside else {}
-    tables = tables.without(dropped) if dropped else tables
+    filtered, untested = tables.rejected_by(request.filter, bool(request.drops_with))
+    dropped = (dropped | untested) - filtered
+    tables = tables.without(dropped | filtered) if dropped or filtered else tables
     table, described = tables.data, tables.described
     ones = [model.weights] if model.weights else []
     bound = bind(declared, model.inputs, table, Path(request.base), ones)
@@ -68,21 +70,24 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     naming = replace(naming, response=model.response or [])
     design = design_columns(model, cv, described)
     units = described.labels(model.units) if model.units else []
-    held = HoldingOut(cv.scheme, len(described.rows), units)
+    arranged = bound.arrangement
+    units = units_in_order(units, arranged)
+    held = HoldingOut(cv.design, len(described.rows), units, arranged.group_axes)
     scored = scored_program(
         program, source.text, naming, held, bound.values, extreme_inputs(bound, table)
     )
     given, bound = bound.values, replace(bound, values=scored.data)
     if bounds := scored.bounds:  # each fold computes these itself, so they neither leak nor predict
-        own = {*bounds.given, *bounds.expressions}
-        bound = replace(
-            bound, expressions={k: v for k, v in bound.expressions.items() if k not in own}
-        )
+        bound = bound.without_sources({*bounds.given, *bounds.expressions})
     program, roles = scored.program, scored.roles
     response = {name: np.asarray(bound.values[name]) for name in roles.response}
     entries = declared_size(outputs(program)[roles.log_lik], bound.values)
     own_terms = tables.in_own_terms(bound, response, model)
-    rows = describe_rows(model, cv, described, response, entries)
+    by_row = {name: bound.by_row(name) for name in response}
+    rows = describe_rows(model, cv, described, by_row, entries)
+    variables = syntax.declarations(program.data) | outputs(program)
+    shapes = {name: tuple(map(str, node.type.shape)) for name, node in variables.items()}
+    rows = with_arrangement(rows, bound, table, roles.response, shapes, roles.log_lik, entries)
     _check_size(model.sampler, entries or len(rows))
     points = cut_into_points(response, entries or len(rows), rows)
     every_point = ScoredPoints(points.rows, points.labels, range(len(points)))
@@ -93,6 +98,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     check_order(reading, bound, table)
     columns = input_columns(declared, model.inputs, table)
     check_inputs(reading, bound, table, model.trust_log_lik)
+    check_selection(reading, own_terms, described, request.filter, cv)
     check_lags(roles, bound, table, columns, rows, scheme)
     itemised, terms = with_own_terms(scored, naming, held)
     if terms and not scored.account:
@@ -124,6 +130,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         entries=entries,
         rows=rows,
         dropped_rows=sorted(dropped),
+        filtered_rows=len(filtered),
         outcome=describe_outcome(roles.response, own_terms, described),
         column_digests=column_digests(tables.beside or table),
         response_columns=sorted(response_columns(roles, bound, table)),
