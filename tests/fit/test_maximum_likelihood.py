@@ -8,6 +8,7 @@ from scipy import stats
 
 from corpus_cases import CASES
 from corpus_cases import TABLE as CORPUS_TABLE
+from heldout.fit import maximum_likelihood
 from test_audit import COUNTS, TABLE, X
 from variants import COUNT, REAL
 
@@ -19,6 +20,12 @@ def test_a_regression_has_the_least_squares_maximum(bench, x):
     assert found.parameters == 3
     expected = stats.norm.logpdf(residual, 0, residual.std()).sum()
     assert found.log_lik == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_climb_that_is_cut_short_gives_no_maximum(bench, monkeypatch):
+    monkeypatch.setattr(maximum_likelihood, "_MAX_ITERATIONS", 2)
+    found = bench.maximum(REAL.audit(bench, "normal", TABLE))
+    assert found.parameters is None and "still rising after 2 steps" in found.reason
 
 
 def test_a_poisson_regression_on_two_groups_fits_their_means(bench):

@@ -12,6 +12,8 @@ from pathlib import Path
 import platformdirs
 
 from heldout.core.errors import HeldoutError
+from heldout.core.files import digest, file_digest
+from heldout.core.records import find_record, save_record
 
 PINNED_VERSION = "2.39.0"
 # Clang builds a Stan program in under half of GCC's time. On macOS, CmdStan brings its own.
@@ -79,7 +81,12 @@ def ensure_toolchain() -> Toolchain:
             record.unlink(missing_ok=True)
             _install(prefix)
             record.touch()
-    return _describe(home, prefix)
+    # Asking make takes a twentieth of a small run, and this installation is never changed.
+    key = digest(str(home), *map(file_digest, (__file__, home / "make" / "local")))
+    described = prefix.with_name(f"{prefix.name}.{key}")
+    if (toolchain := find_record(described, Toolchain)) is None:
+        save_record(described, toolchain := _describe(home, prefix))
+    return toolchain
 
 
 def _install(prefix: Path) -> None:

@@ -15,6 +15,8 @@ from heldout.fit.no_maximum import why_level
 MAX_AIC_PARAMETERS = 300  # the Hessian costs a gradient for each
 _DRAWS = 200  # from which the posterior's scale is taken
 _POSTERIOR_STARTS, _RANDOM_STARTS = 4, 2
+_MAX_ITERATIONS = 1000  # from each start, so that all cost less than a tenth of a fit's gradients
+_OUT_OF_ITERATIONS = "Maximum number of iterations hit"
 # Maxima are the same if they agree so closely: in nats, and in posterior sds.
 _SAME_HEIGHT, _SAME_PLACE = 2e-3, 0.1
 _HIGHER = 0.01  # nats, by which a maximum from a random start must be higher to count
@@ -69,8 +71,11 @@ def find_maximum(model: FittedModel, evaluator: Evaluator) -> Maximum:
         )
     chosen = np.linspace(0, len(values) - 1, _POSTERIOR_STARTS).astype(int)
     starts = initial_values(names, values[chosen])
+    # Far from the posterior an equation may be stiff, and one gradient can outlast the whole fit.
+    random_starts = 0 if model.reading.has_solver else _RANDOM_STARTS
+    spread, metric = values.std(axis=0), inverse_metric(gradients)
     try:
-        return _maximise(evaluator, entries, starts, values.std(axis=0), inverse_metric(gradients))
+        return _maximise(evaluator, entries, starts, random_starts, spread, metric)
     except NoMaximum as reason:
         return Maximum(reason=str(reason))
 
@@ -79,6 +84,7 @@ def _maximise(
     evaluator: Evaluator,
     entries: list[int],
     starts: list[str],
+    random_starts: int,
     spread: np.ndarray,
     inverse_metric: np.ndarray,
 ) -> Maximum:
@@ -88,7 +94,13 @@ def _maximise(
 
     def climb(init: str, number: int) -> np.ndarray | None:
         # A line search that can gain no more is reported as a failure, so read its result.
-        method = ["optimize", "algorithm=lbfgs", *_TOLERANCES, "iter=5000", "jacobian=0"]
+        method = [
+            "optimize",
+            "algorithm=lbfgs",
+            *_TOLERANCES,
+            f"iter={_MAX_ITERATIONS}",
+            "jacobian=0",
+        ]
         csv = evaluator.run(method, likelihood, f"init={init}", f"id={number + 1}", strict=False)
         if csv is None or not len(csv.values) or not np.isfinite(csv.values[-1, 0]):
             return None
@@ -101,6 +113,11 @@ def _maximise(
         peak = climb("start.json", number)
         if peak is None:
             raise NoMaximum("The optimiser found no maximum of the likelihood.")
+        if _OUT_OF_ITERATIONS in evaluator.console:
+            raise NoMaximum(
+                f"The likelihood was still rising after {_MAX_ITERATIONS:,} steps of the optimiser, "
+                "so it may have no maximum."
+            )
         if not found:
             _check_curvature(evaluator, likelihood, peak[1:], inverse_metric)
         found.append(peak)
@@ -111,7 +128,7 @@ def _maximise(
             "Optimisations from different starts disagree on the maximum of the likelihood."
         )
     best = float(peaks[:, 0].max())
-    for number in range(_RANDOM_STARTS):
+    for number in range(random_starts):
         peak = climb("2", number)
         if peak is not None and peak[0] > best + _HIGHER:
             raise NoMaximum("The likelihood has a higher maximum far from the posterior.")
