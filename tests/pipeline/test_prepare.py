@@ -7,6 +7,7 @@ import pytest
 
 from corpus_cases import CORPUS, TABLE
 from heldout.core.errors import HeldoutError
+from heldout.pipeline import fold_derivation
 
 LOG_LIK = "vector[N] log_lik; for (n in 1 : N) log_lik[n] = normal_lpdf(y[n] | a * x[n], 1);"
 FIT = "y ~ normal(a * x, 1);"
@@ -132,3 +133,19 @@ def test_levels_give_the_order_and_unordered_categories_need_none(bench):
     ordinal = bench.prepare(CORPUS / "ordinal.stan", WORDS, inputs=inputs)
     np.testing.assert_array_equal(ordinal.data["grade"], TABLE["grade"])
     assert bench.prepare(CORPUS / "simplex.stan", WORDS).data["K"] == 3
+
+
+def test_terms_that_stanc_rejects_are_not_dropped_in_silence(bench, monkeypatch):
+    def prepared():
+        return bench.prepare(program(), TABLE).plan
+
+    whole, reject = prepared(), fold_derivation.rejection
+    assert whole.terms and not whole.notes
+    monkeypatch.setattr(
+        fold_derivation,
+        "rejection",
+        lambda stanc, text: "Ill-typed." if whole.roles.own_terms in text else reject(stanc, text),
+    )
+    plan = prepared()
+    assert plan.terms is None and plan.divides
+    assert "not compared" in plan.notes[0] and plan.notes[0].endswith("Ill-typed.")

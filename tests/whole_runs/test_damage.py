@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from closed_forms import regression_loo
-from heldout.pipeline import prepare
+from heldout.pipeline import fold_derivation
 from projects import PROGRAMS
 from workflows import COLUMNS, copy_of, edit, jobs_run, logged, small, start, tables, wait_until
 
@@ -132,6 +132,8 @@ def test_another_fold_program_does_not_reuse_the_refits(bench, monkeypatch):
         inputs = {"X": ["x"], "sigma": 1, "prior_scale": 2}
         return bench.prepare(PROGRAMS / "regression.stan", COLUMNS, inputs=inputs).plan.keys
 
-    before, derive = keys(), prepare.derive_fold_program
-    monkeypatch.setattr(prepare, "derive_fold_program", lambda *a, **k: f"{derive(*a, **k)}\n")
+    before, derive = keys(), fold_derivation.derive_fold_program
+    monkeypatch.setattr(
+        fold_derivation, "derive_fold_program", lambda *a, **k: f"{derive(*a, **k)}\n"
+    )
     assert keys().fit == before.fit and keys().refits != before.refits

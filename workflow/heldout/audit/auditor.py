@@ -65,7 +65,7 @@ class Auditor:
         self.roles, self.name = plan.roles, plan.roles.log_lik
         self.entries = len(draws[self.name])
         self.response = {name: np.asarray(data[name]) for name in self.roles.response}
-        self.findings = Findings()
+        self.findings = Findings(notes=list(plan.notes))
         self.unit_weights: dict[str, Any] = {}
         self.takes_jacobian: Response = {}
 

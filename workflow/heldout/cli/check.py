@@ -30,7 +30,7 @@ def main(arguments: Namespace) -> int:
             print(notice)
         for model in models:
             print(_describe(model, project.paths.store))
-            print(*(f"  {line}" for line in _source(model.plan)), sep="\n")
+            print(*(f"  {line}" for line in _source(model.plan) + model.plan.notes), sep="\n")
             if bounded := listing(model.plan.roles.bounded):
                 print(f"  The response bounds {bounded}. Each fold sets that from its own rows.")
             if arguments.show_stan and model.plan.account:

@@ -82,7 +82,7 @@ def ensure_toolchain() -> Toolchain:
             _install(prefix)
             record.touch()
     # Asking make takes a twentieth of a small run, and this installation is never changed.
-    key = digest(str(home), *map(file_digest, (__file__, home / "make" / "local")))
+    key = digest(str(home), file_digest(__file__), file_digest(home / "make" / "local"))
     described = prefix.with_name(f"{prefix.name}.{key}")
     if (toolchain := find_record(described, Toolchain)) is None:
         save_record(described, toolchain := _describe(home, prefix))

@@ -94,6 +94,7 @@ class Plan:
     fit_files: list[str]
     coefficient_inputs: dict[str, str] = field(default_factory=dict)  # by CmdStan's column
     axis_labels: dict[str, list[list[str]]] = field(default_factory=dict)  # by variable, for ArviZ
+    notes: list[str] = field(default_factory=list)  # sentences on what the audit must do without
 
     @property
     def name(self) -> str:

@@ -115,8 +115,8 @@ def _maximise(
             raise NoMaximum("The optimiser found no maximum of the likelihood.")
         if _OUT_OF_ITERATIONS in evaluator.console:
             raise NoMaximum(
-                f"The likelihood was still rising after {_MAX_ITERATIONS:,} steps of the optimiser, "
-                "so it may have no maximum."
+                f"The likelihood was still rising after {_MAX_ITERATIONS:,} steps of the "
+                "optimiser, so it may have no maximum."
             )
         if not found:
             _check_curvature(evaluator, likelihood, peak[1:], inverse_metric)
