@@ -93,6 +93,24 @@ def test_a_summary_of_the_response_leaks_as_much_in_any_arrangement(bench):
         assert audited(bench, program, inputs).findings.leak == pytest.approx(flat, rel=0.3)
 
 
+@slow
+def test_a_learners_first_choice_is_not_taken_for_a_censored_one(bench):
+    program = (PROGRAMS.parents[1] / "examples/bandit/delta_rule.stan").read_text()
+    columns = {"subject": GROUP, "choice": 1 + (Y > 0), "reward": np.sign(X[:, 1])}
+    inputs = {"Tsubj": {"sizes": "subject"}, "choice": {"pad": "choice", "by": "subject"}}
+    inputs["outcome"] = {"pad": "reward", "by": "subject"}
+    model = audited(bench, program.replace("inv_logit", "Phi_approx"), inputs, columns)
+    assert len(model.scheme.units) == 4 and not model.findings.probabilities
+
+
+def test_each_groups_least_response_may_bound_a_parameter(bench):
+    program = PANEL.replace("vector[3] beta;", "vector[3] beta; vector<upper=u>[S] shift;")
+    program = program.replace(f"normal({MEAN}, 1)", "pareto_type_2(shift[s], exp(beta[1]), 3)")
+    inputs = PADDED | {"u": {"summary": "min(y)", "by": "subject"}}
+    plan = bench.prepare(program, COLUMNS | {"y": np.exp(Y)}, inputs=inputs).plan
+    assert plan.roles.bounded == ["shift"] and list(plan.bounds.given) == ["u"]
+
+
 @pytest.mark.parametrize(
     ("inputs", "message"),
     [

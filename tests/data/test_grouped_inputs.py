@@ -129,6 +129,7 @@ INDEXED = "int N; int J; array[N] int<upper=J> g; vector[J] u;"
         (INDEXED, {"g": "site", "u": AGE}, "counts the groups of g"),
         (INDEXED, {"g": 'levels(id, "a", "b", "c", "d")', "u": AGE}, "no row holds the id d"),
         (INDEXED, {"g": "id", "u": HEIGHT, "people": "person,height\na,1\nb,2"}, "'person' is c"),
+        (INDEXED, {"g": "id", "u": HEIGHT, "people": PEOPLE.replace("1.7", "")}, r"4.*values\.$"),
         (INDEXED, {"g": "id", "u": HEIGHT, "people": PEOPLE + "a,2\n"}, "'a' in rows 3, 5"),
         ("int N; int J; array[N] int number; vector[J] u;", {"u": AGE}, "several orders"),
         (

@@ -44,6 +44,7 @@ def test_the_table_names_the_groups_and_is_the_data_shown(bench):
     [
         (np.log(REACTION).round(4), 1 / REACTION, {}),
         (np.log10(REACTION), 1 / REACTION / np.log(10), {}),
+        (np.log1p(REACTION), 1 / (1 + REACTION), {}),
         (REACTION / 1000, np.full(12, 1e-3), {}),
         (-1000 / REACTION, 1000 / REACTION**2, {}),
         ((np.log(REACTION) - 5) / 0.3, 1 / REACTION / 0.3, {}),

@@ -1,5 +1,7 @@
 """The whole pipeline against closed forms, within the Monte Carlo error that it reports."""
 
+import json
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -144,6 +146,21 @@ def test_k_fold_by_group_scores_each_group_given_the_other_folds(project):
     assert_matches(project, "line", truth)
     said = "all the rows of a new g together from the other 1 of 2 random folds of whole g groups"
     assert said in (project.results / "report.html").read_text("utf-8")
+
+
+def test_json_of_a_response_and_of_its_log_compare_through_a_table(project):
+    models = {}
+    for name, response in (("plain", np.exp(y / 10)), ("logged", y / 10)):
+        data = {"X": X.tolist(), "y": response.tolist(), "sigma": 1, "prior_scale": 5}
+        (project.folder / f"{name}.json").write_text(json.dumps(data))
+        models[name] = {"stan": "regression.stan", "data": f"{name}.json"}
+    columns, cv = {"weight": np.exp(y / 10), "g": GROUPS}, {"scheme": "group", "by": "g"}
+    project.write(columns, data=None, table="data.csv", cv=cv, models=models).run()
+    splits = [(ROWS[g != GROUPS], ROWS[g == GROUPS]) for g in "abcd"]
+    assert_matches(project, "plain", [regression_score(X, np.exp(y / 10), *s) for s in splits])
+    logged = [regression_score(X, y / 10, *s) - y[s[1]].sum() / 10 for s in splits]
+    assert_matches(project, "logged", logged)
+    assert list(project.table("observations")) == ["unit", "row", "g", "weight"]
 
 
 def test_the_users_own_folds_among_filtered_rows(project):

@@ -21,10 +21,11 @@ def check_padding(probe: Probe, reading: Reading, arrangement: Arrangement) -> N
         target, seen = probe.target(probe.response), np.unique(y[~padding])
         tolerance = _TOLERANCE + _RELATIVE_TOLERANCE * np.abs(target).max()
         places = np.unique(np.linspace(0, len(seen) - 1, _VALUES_TRIED).astype(int))
-        changed = (probe.target({name: np.where(padding, value, y)}) for value in seen[places])
+        # The last is for counts out of so few trials that the observed ones are impossible.
+        changed = (probe.target({name: np.where(padding, x, y)}) for x in (*seen[places], y + 1))
         with np.errstate(invalid="ignore"):  # where no other value is possible, it adds nothing
             moves = [np.ptp(other - target) > tolerance for other in changed]
-        is_skipped = name in arrangement.marked and all(moves) and _tests_each_value(reading)
+        is_skipped = name in arrangement.marked and all(moves[:-1]) and _tests_each_value(reading)
         if any(moves) and not is_skipped:
             raise HeldoutError(
                 f"the model fits the padding of `{name}` as if it were observed, since the groups "

@@ -26,6 +26,7 @@ def with_json_columns(table: Table, stan: Table) -> Table:
         table,
         columns=table.columns | further,
         json=stan.json,
+        can_drop=False,
         as_read={name: stan.as_read[name] for name in further} | table.as_read,
         doubtful_labels={*table.doubtful_labels, *further.keys() & set(stan.doubtful_labels)},
     )
@@ -107,7 +108,12 @@ def _candidates(y: np.ndarray, table: Table) -> Iterator[str]:
     """The plainest first: a column or a usual transform, that in other units, and codes."""
     names = {c: c if c.isidentifier() else f"`{c}`" for c in table.columns}
     numeric = [names[c] for c, values in table.columns.items() if values.dtype != object]
-    yield from (scale.format(name) for scale in _SCALES for name in numeric)
+    plain = (scale.format(name) for scale in _SCALES for name in numeric)
+    errors = {
+        text: np.abs(x - y).max() for text in plain if (x := _values(text, table)) is not None
+    }
+    # The nearest goes first: log(x) and log1p(x) may agree to rounding, but their slopes add up.
+    yield from sorted(errors, key=errors.__getitem__)[:1]
     distinct = np.unique(y)
     for name in numeric if len(distinct) >= _MIN_VALUES_TO_RESCALE else ():
         if lines := [line for s in _SCALES if (line := _rescaled(s.format(name), y, table))]:

@@ -15,9 +15,10 @@ from heldout.data import checks
 from heldout.data.arrangement import Arrangement
 from heldout.data.coding import share_levels
 from heldout.data.expressions import used_columns
-from heldout.data.grouped import Grouper, GroupSource, grouped_columns, put_in_order
+from heldout.data.grouped import Grouper, GroupSource, grouped_columns
 from heldout.data.inputs import Input, expressions_in, from_entry, from_file, is_opaque
 from heldout.data.names import suggestion
+from heldout.data.row_order import put_in_order
 from heldout.data.shapes import Shaper
 from heldout.data.size_labels import size_labels
 from heldout.data.table import Table

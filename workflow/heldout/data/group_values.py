@@ -29,9 +29,8 @@ def joined(second: Table, column: str, groups: Groups) -> Table:
         raise HeldoutError("Stan JSON has no labels to join on. Give a table.")
     header = second.header(column)
     rows: dict[str, list[int]] = {}
-    for row, value in enumerate(second.columns[header].tolist()):
-        if value is not None:
-            rows.setdefault(label(value), []).append(row)
+    for row in np.flatnonzero(~second.missing(header)).tolist():
+        rows.setdefault(label(second.columns[header][row]), []).append(row)
     if absent := [name for name in groups.labels if name not in rows]:
         raise HeldoutError(
             f"{second.path.name} has no row whose '{header}' is {listing(absent)}. "
@@ -42,7 +41,9 @@ def joined(second: Table, column: str, groups: Groups) -> Table:
             f"{second.path.name} has '{name}' in rows {listing(second.rows[rows[name]])}. Keep one "
             f"row for each {groups.column}."
         )
-    return _rows(second, np.array([rows[name][0] for name in groups.labels]))
+    return _rows(
+        replace(second, can_drop=False), np.array([rows[name][0] for name in groups.labels])
+    )
 
 
 def summarised(text: str, table: Table, groups: Groups) -> Value:

@@ -19,6 +19,7 @@ from heldout.data.group_values import joined, one_row_a_group, summarised
 from heldout.data.groups import GroupIndex, Groups, find_groups
 from heldout.data.inputs import Input, expressions_in, from_entry, is_opaque
 from heldout.data.maths import Value
+from heldout.data.row_order import rows_by_group
 from heldout.data.table import Table, label, read_table
 from heldout.language import syntax
 from heldout.language.values import stan_value
@@ -184,9 +185,7 @@ class Grouper:
                 f"In inputs, `order_by` names {' and '.join(sorted(keys))}, but a model's rows "
                 "have one order. Use one column."
             )
-        order = (
-            self._ordered(groups, keys.pop()) if keys else np.argsort(groups.of_row, stable=True)
-        )
+        order = rows_by_group(groups, min(keys, default=None), self.table)
         self.arrangement = Arrangement(
             by=groups.column,
             order=order.tolist(),
@@ -194,20 +193,6 @@ class Grouper:
             group_axes={n: self.groups[n][1] or 0 for n in names if self.entries[n].pad},
             marked=[name for name in names if self.entries[name].fill is not None],
         )
-
-    def _ordered(self, groups: Groups, column: str) -> np.ndarray:
-        from heldout.data.dates import time_order
-
-        times = time_order(self.table, column)
-        order = np.lexsort((times, groups.of_row))
-        tied = (np.diff(groups.of_row[order]) == 0) & (np.diff(times[order]) == 0)
-        for first in np.flatnonzero(tied)[:1]:
-            raise HeldoutError(
-                f"`order_by`: rows {' and '.join(map(str, self.table.rows[order[first:][:2]]))} "
-                f"have the same '{groups.column}' and '{column}', so their order is open. Give a "
-                "column that counts through each group, or leave it out to keep the table's order."
-            )
-        return order
 
     def _pad(self, name: str, entry: GroupedInput) -> None:
         given, arranged = self.found[name], self.arrangement
@@ -240,29 +225,3 @@ def _padding(kind: syntax.Type, values: np.ndarray, numbers: Mapping[str, Any]) 
     # An upper bound that is not known yet is a count, such as K.
     allowed = low is not None and np.max(low) <= 0 and (high is None or np.min(high) >= 0)
     return 0.0 if allowed else float(values.min())
-
-
-def put_in_order(
-    arrangement: Arrangement, found: Mapping[str, Input], values: dict[str, Any]
-) -> Arrangement:
-    """Gather by group the values of each variable that has one for each row."""
-    if not arrangement.by:
-        return arrangement
-    axes = {name: given.row_axis for name, given in found.items() if given.row_axis is not None}
-    arrangement = replace(arrangement, row_axes=axes)
-    if arrangement.order == sorted(arrangement.order):
-        return arrangement
-    row_sizes = {str(found[name].row_size) for name in axes}
-    for name, given in found.items():
-        if name in axes:
-            names_rows = given.type.base == "int" and str(given.type.upper) in row_sizes
-            values[name] = np.take(values[name], arrangement.order, axes[name]).tolist()
-        else:
-            by_row = not row_sizes.isdisjoint(map(str, given.type.shape))
-            names_rows = by_row and given.repeated is None
-        if names_rows:
-            raise HeldoutError(
-                f"The rows are put in the order of '{arrangement.by}', and {name} ({given.type}) "
-                f"cannot follow them. Sort the table in the order of index({arrangement.by})."
-            )
-    return arrangement

@@ -36,6 +36,7 @@ class Table:
     doubtful_labels: Collection[str] = ()
     # For some columns, the positions that `mean()` and its like read in place of all rows.
     summarised_rows: dict[str, np.ndarray] = field(default_factory=dict)
+    can_drop: bool = True  # whether `missing: drop` applies to it
 
     def resolve(self, name: str) -> str | None:
         """The header that is `name`, or the only one that differs just in case or punctuation."""
@@ -106,7 +107,7 @@ class Table:
             fix = ", or set `missing: drop` to leave those rows out of every model"
             raise HeldoutError(
                 f"Column '{self.header(name)}' of {self.path.name} has no value in "
-                f"{self.where(missing)}. Fill in the values{fix if self.json is None else ''}."
+                f"{self.where(missing)}. Fill in the values{fix * self.can_drop}."
             )
 
     def where(self, marked: np.ndarray) -> str:
@@ -155,4 +156,5 @@ def read_table(
         found,
         hashlib.sha256(content).hexdigest(),
         set(found).difference(*(names.matches(name, found) for name in options.distinct_labels)),
+        can_drop=data is None,
     )
