@@ -23,7 +23,8 @@ class Predictand:
 def predictand_of(model: "AuditedModel") -> Predictand:
     plan, findings, units = model.plan, model.findings, model.scheme.units
     tested = not (findings.trusted or findings.discrete or plan.rows.units)
-    folds = {span: number for number, span in enumerate(model.scheme.folds)}
+    # By their first unit, so that the same folds agree however they are numbered.
+    folds = {span: number for number, span in enumerate(dict.fromkeys(u.out for u in units))}
     return Predictand(
         outcome=sorted(digest([*map(_text, column)]) for column in plan.outcome.values.values()),
         units=digest(
