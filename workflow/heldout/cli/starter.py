@@ -108,7 +108,8 @@ def _wanted(name: str, kind: syntax.Type, names_groups: bool, table: Table) -> s
     if not kind.shape:
         return "a number."
     if len(kind.shape) > 1:
-        return "[COLUMN, COLUMN] or {file: PATH}." if len(kind.shape) == 2 else "{file: PATH}."
+        columns = "[COLUMN, COLUMN], {pad: COLUMN, by: GROUP} or " * (len(kind.shape) == 2)
+        return columns + "{file: PATH}."
     advice = suggestion(name, table.columns, "columns")
     wanted = "index(COLUMN)." if names_groups else "a column or an expression."
     return f"{wanted} {advice}" if advice.endswith("?") else wanted
