@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import stanio
 
 from heldout.core.errors import HeldoutError
 
 POSITIONS = "unconstrained__"  # a variable of our own; Stan allows users no such name
+_VALUES_AT_ONCE = 50_000  # of a CSV file, while they are Python's own floats
 _ROWS_AT_ONCE = 32  # enough to write whole cache lines of each column
 
 
@@ -54,13 +56,18 @@ def read_stan_csv(path: str | Path) -> StanCsv:
     with open(path, encoding="utf-8", errors="replace") as stream:
         lines = table_lines(stream)
         columns = next(lines, "").strip().split(",")
-        first = next(lines, None)
-        if first is None:
-            return StanCsv(columns, np.empty((0, len(columns))), "".join(comments))
-        values = np.loadtxt(itertools.chain([first], lines), delimiter=",", ndmin=2, comments=None)
-    if values.shape[1] != len(columns):
-        raise ValueError("the rows do not match the header")
-    return StanCsv(columns, values, "".join(comments))
+        parts, count = [np.empty((0, len(columns)))], max(1, _VALUES_AT_ONCE // len(columns))
+        while rows := list(itertools.islice(lines, count)):
+            parts.append(_parse_rows(rows))
+    return StanCsv(columns, np.concatenate(parts), "".join(comments))
+
+
+def _parse_rows(rows: list[str]) -> np.ndarray:
+    """As JSON, whose parser is as exact as NumPy's and several times as fast."""
+    try:
+        return np.array(msgspec.json.decode(f"[[{'],['.join(rows)}]]", type=list[list[float]]))
+    except msgspec.DecodeError:  # JSON has no `nan` or `inf`
+        return np.loadtxt(rows, delimiter=",", ndmin=2, comments=None)
 
 
 def read_last_columns(path: str | Path, into: np.ndarray) -> None:
@@ -73,7 +80,7 @@ def read_last_columns(path: str | Path, into: np.ndarray) -> None:
             rows = [row for row in itertools.islice(lines, block.shape[1]) if row.endswith("\n")]
             if len(rows) < block.shape[1] or width < len(into):
                 raise ValueError("rows or columns are missing")
-            block[...] = np.loadtxt(rows, delimiter=",", ndmin=2, comments=None).T[-len(into) :]
+            block[...] = _parse_rows(rows).reshape(len(rows), width).T[-len(into) :]
 
 
 @dataclass(frozen=True)
