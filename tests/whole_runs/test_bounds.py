@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from projects import Project
 from shifted_times import SUBJECTS, TIMES, exact_scores
-from workflows import draws, jobs_run
+from workflows import draws, jobs_run, logged, tables
 
 COLUMNS = {"t": TIMES, "subject": SUBJECTS}
 MODEL = {"stan": "shifted_old.stan", "inputs": {"S": 2}}
@@ -38,3 +39,12 @@ def test_psis_is_doubted_at_the_bounds_and_refits_are_exact(project, bench):
     stored = draws(project)
     assert "uses all" in project.heldout("clean").stdout
     assert jobs_run(project) == set() and draws(project) == stored
+
+
+@pytest.mark.slow
+def test_folds_that_move_a_bound_give_the_same_numbers_as_jobs(tmp_path):
+    one, many = (Project(tmp_path / name).write(COLUMNS, models={"a": MODEL}) for name in "ab")
+    one.run()
+    many.run("--set-resources", "refine:start_seconds=0")
+    assert {"a/refit/1-1", "a/refit/1-2"} <= logged(many)
+    assert tables(many) == tables(one)

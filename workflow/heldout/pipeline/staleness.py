@@ -73,6 +73,8 @@ def refresh(project: Project) -> None:
         if not is_current(model, request):
             shutil.rmtree(model.receipts, ignore_errors=True)
             _stamp(model, request)
+    if not any(request.cv.refits for request in project.requests.values()):
+        paths.receipt("first_answer").unlink(missing_ok=True)  # no job would renew it
     settings = Settings(list(project.requests), project.in_force)
     if not (_is_stamped(paths, settings) and hold(paths, PROJECT_STEPS)):
         _stamp(paths, settings)
