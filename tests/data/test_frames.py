@@ -92,6 +92,11 @@ def test_categories_keep_their_order_and_a_scale_its_unused_ones(read, doses, co
     assert list(found.values["g"]) == codes and found.labels == {"J": labels}
 
 
+def test_rows_are_gathered_in_the_order_of_the_categories(read):
+    found = bound(read({"g": DOSES}), "array[N] int trials;", trials={"sizes": "g"})
+    assert list(found.values["trials"]) == [1, 2] and found.labels == {"N": ["low", "high"]}
+
+
 def test_the_first_category_is_the_baseline_of_dummies(read):
     table = read({"g": DOSES, "band": pd.cut([9, 15, 5], [0, 8, 10, 20])})
     found = bound(table, "int K; matrix[N, K] X;", X=["dummies(g)", "dummies(band)"])

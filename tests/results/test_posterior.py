@@ -20,8 +20,8 @@ COLUMN = dict(zip(COLUMNS, VALUES, strict=True))
 
 
 def layout(units, entries, unit_of_value, y=(1, 0, 4)):
-    units, y = np.array(units), np.array(y)
-    chosen = select_scored("count", np.array(unit_of_value), units, 0, [2, 5, 6])
+    units, y, rows = np.array(units), np.array(y), np.r_[2, 5 : len(y) + 4]
+    chosen = select_scored("count", np.array(unit_of_value), np.arange(len(y)), units, rows)
     return Layout(
         log_lik="log_lik",
         predictive="y_rep",
@@ -69,6 +69,19 @@ def test_the_three_groups_follow_the_order_of_the_units_and_leave_out_padding(tm
         assert tree[group]["unit"].values.tolist() == [6, 2]
     grouped = written(tmp_path, layout(["a"], [[2, 0]], [0, -1, 0]))
     assert grouped["observed_data/count"].values.tolist() == [1, 4]
+
+
+def test_a_padded_or_transposed_response_is_put_in_the_order_of_the_rows():
+    rows, groups = np.array([2, 5, 6]), np.array(["a", "b"])
+    padded = select_scored(
+        "y", np.array([[0, 0], [1, -1]]), np.array([[2, 0], [1, -1]]), groups, rows
+    )
+    assert padded.take(np.array([[60, 20], [50, 0]]).ravel(order="F")).tolist() == [20, 50, 60]
+    assert padded.axes["row"].tolist() == [2, 5, 6]
+    y, row = np.array([[20, 50, 60], [21, 51, 61]]), np.array([[0, 1, 2]] * 2)
+    pairs = select_scored("y", row, row, rows, rows)
+    assert pairs.take(y.ravel(order="F")).tolist() == y.T.tolist()
+    assert list(pairs.axes) == ["row", "y_dim_1"]
 
 
 def test_a_failed_replicate_stays_nan_and_other_draws_keep_their_own_name(tmp_path):

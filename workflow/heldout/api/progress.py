@@ -44,4 +44,4 @@ def _share(progress: RunProgress) -> float:
 
 def _doing(progress: RunProgress) -> str:
     at_work = [str(each) for each in progress.activities if each.stage not in ("waiting", "done")]
-    return "; ".join(filter(None, [*at_work[:_MAX_NAMED], progress.time_left]))
+    return "; ".join(filter(None, [*at_work[:_MAX_NAMED], progress.time_left])) or "short steps"

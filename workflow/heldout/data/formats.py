@@ -127,7 +127,9 @@ def read_parquet(content: bytes, options: TableOptions) -> dict[str, TypedColumn
         elif written in labelled:
             columns[name] = labelled[written]
         elif pa.types.is_floating(column.type):
-            columns[name] = TypedColumn(column.to_numpy().astype(float))
+            columns[name] = TypedColumn(
+                np.array(column.to_pylist(), float)
+            )  # to_numpy loads pandas
         elif name != "__index_level_0__":
             columns[name] = stored_column(name, column.to_pylist(), options)
     return columns

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout.core.errors import HeldoutError, listing
+from heldout.data.interpreter import indexed
+from heldout.data.maths import Value
 from heldout.data.table import Table, label
 
 
@@ -60,7 +62,8 @@ def find_groups(by: str, count: str, indices: Sequence[GroupIndex], table: Table
         chosen = [i for i in alike if (i.columns == {column} or not i.count) and _order(i, labels)]
         orders = [_order(index, labels) for index in chosen]
         if not any(index.columns == {column} for index in chosen):
-            orders.append([label(x) for x in sorted(set(table.categories(by).tolist()))])
+            levels = indexed(Value(table.categories(by), column=column), table).levels
+            orders.append([*map(label, levels)])
     order = orders[0]
     if order is None or any(other != order for other in orders):
         raise HeldoutError(

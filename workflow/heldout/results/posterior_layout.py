@@ -52,7 +52,7 @@ class Layout:
 
 
 def layout_of(model: FittedModel) -> Layout:
-    roles, rows = model.plan.roles, model.plan.rows
+    roles = model.plan.roles
     labels, entries = zip(*model.disjoint_units, strict=True)
     units, point = np.array(labels), np.array(model.findings.point)
     unit_of_point = np.full(len(model.points), -1)
@@ -64,9 +64,9 @@ def layout_of(model: FittedModel) -> Layout:
             select_scored(
                 name,
                 model.points.at_values(unit_of_point, name, -1),
+                model.points.row_of_value[name],
                 units,
-                model.points.row_axis[name],
-                [rows.numbers[row] for row in rows.arrangement.order] or rows.numbers,
+                np.array(model.plan.rows.numbers),
             ),
         )
         for name in roles.response
@@ -84,17 +84,26 @@ def layout_of(model: FittedModel) -> Layout:
 
 
 def select_scored(
-    name: str, unit_of_value: np.ndarray, units: np.ndarray, row_axis: int, rows: Sequence[int]
+    name: str,
+    unit_of_value: np.ndarray,
+    row_of_value: np.ndarray,
+    units: np.ndarray,
+    rows: np.ndarray,
 ) -> Selection:
-    """The response's values without any padding, which is in the unit -1."""
-    flat = unit_of_value.ravel(order="F")
-    scored = np.flatnonzero(flat >= 0)
-    if np.array_equal(np.sort(flat[scored]), np.arange(len(units))):
-        return Selection(scored[np.argsort(flat[scored])], {"unit": units})
-    if len(scored) < len(flat):
+    """The response's values that are scored: by unit if they can be, or else by row.
+
+    Each value's unit and row is a position among those labels. Padding is in the unit -1.
+    """
+    scored = np.flatnonzero(unit_of_value.ravel(order="F") >= 0)
+    unit, row = (of_value.ravel(order="F")[scored] for of_value in (unit_of_value, row_of_value))
+    if np.array_equal(np.sort(unit), np.arange(len(units))):
+        return Selection(scored[np.argsort(unit)], {"unit": units})
+    held, counts = np.unique(row, return_counts=True)
+    if not len(held) or counts.min() != counts.max():
         return Selection(scored, {f"{name}_dim_0": scored})
-    whole = Selection.whole(name, unit_of_value.shape, {})
-    axes = [*whole.axes.items()]
-    if axes and unit_of_value.shape[row_axis] == len(rows):
-        axes[row_axis] = "row", np.array(rows)
-    return Selection(whole.elements, dict(axes))
+    # Responses share a dimension only if they share its labels.
+    axes = {"row" if len(held) == len(rows) else f"{name}_row": rows[held]}
+    by_row = scored[np.argsort(row, kind="stable")]
+    if counts[0] == 1:
+        return Selection(by_row, axes)
+    return Selection(by_row.reshape(len(held), -1), axes | {f"{name}_dim_1": np.arange(counts[0])})
