@@ -27,7 +27,7 @@ class Activity:
     seconds_left: float | None = None  # of the stage, until the run's own time is known
 
     def __str__(self) -> str:
-        share = "" if self.share is None else f" {self.share:.0%}"
+        share = "" if self.share in (None, 1) else f" {self.share:.0%}"
         left = f" ({duration(self.seconds_left)} left)" if self.seconds_left else ""
         return f"{self.model}{': ' * bool(self.model)}{self.stage}{share}{left}"
 

@@ -37,6 +37,8 @@ def checks(results: RunView) -> list[Check]:
 
 
 def next_steps(results: RunView, found: list[Check]) -> list[str]:
+    if results.run.partial:
+        return ["Let the run finish, or start it again with the same command."]
     steps = [check.advice for check in found if check.advice]
     if any(check.level == "problem" for check in found):
         return [*steps, "Then run again, before you rely on these figures."]
@@ -166,7 +168,7 @@ def _psis(results: RunView) -> Iterator[Check]:
             "problem",
             "PSIS",
             findings,
-            advice * (results.method in (PSIS, MIXED) and not results.run.partial),
+            advice * (results.method in (PSIS, MIXED)),
             admission,
         )
     elif results.method is MIXED:
