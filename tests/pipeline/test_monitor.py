@@ -47,6 +47,7 @@ def test_the_time_left_follows_the_pace_and_admits_a_forecast_that_is_passed(run
     save_record(paths.forecast, (12_000, 30_000))
     plan(paths, 0, done=0, **first)
     assert (look(0).least_left, look(0).most_left) == (12_000, 30_000)
+    assert look(900).least_left == 12_000  # no job is overdue
 
     plan(paths, 0, done=4, **first)
     on_four_cores = look(1000)

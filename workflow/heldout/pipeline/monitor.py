@@ -17,6 +17,7 @@ from heldout.pipeline.rounds import last_step, planned_rounds
 
 # The pace is first taken as one core's. This much of that is mixed with what is measured.
 _PRIOR_SECONDS = 5
+_OVERDUE = 2  # times a job's likely length
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class _Refits:
     done: float = 0
     least_left: float = 0
     most_left: float | None = 0
+    a_job: float = 0
 
 
 class Monitor:
@@ -82,6 +84,8 @@ class Monitor:
         self.models = [(paths.model(folder), request) for folder, request in requests.items()]
         self.first_seen: dict[str, float] = {}  # of each model's refits, what was done by then
         self.refits_began: float | None = None
+        self.done = 0.0
+        self.advanced: float | None = None  # when that last changed
 
     def look(self) -> RunProgress:
         now, activities, refits = time.monotonic(), [], {}
@@ -96,7 +100,11 @@ class Monitor:
         self.refits_began = self.refits_began or now
         # The pace takes in the cores, the queue, and any error in the full fit's speed.
         done = sum(max(each.done - self.first_seen[name], 0) for name, each in begun.items())
-        pace = (done + _PRIOR_SECONDS) / (now - self.refits_began + _PRIOR_SECONDS)
+        if done != self.done or self.advanced is None:
+            self.done, self.advanced = done, now
+        # Jobs count only as they end, so the wait for one slows the pace only once it is overdue.
+        measured = max(self.advanced, now - _OVERDUE * max(each.a_job for each in begun.values()))
+        pace = (done + _PRIOR_SECONDS) / (measured - self.refits_began + _PRIOR_SECONDS)
         most = [each.most_left if each else None for each in refits.values()]
         return RunProgress(
             activities,
@@ -136,4 +144,5 @@ def _look_at(paths: ModelPaths, request: ModelRequest) -> tuple[Activity, _Refit
     low, high = forecast or (0, -1)
     done_seconds = asked - pending
     most = high - done_seconds if high >= asked else None
-    return activity, _Refits(done_seconds, max(low - done_seconds, pending), most)
+    a_job = max((each.seconds_a_job for each in rounds), default=0)
+    return activity, _Refits(done_seconds, max(low - done_seconds, pending), most, a_job)
