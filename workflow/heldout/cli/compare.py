@@ -1,6 +1,7 @@
 """`heldout compare`: write the project that `heldout.cross_validate` would, and run it."""
 
 import contextlib
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,14 @@ from heldout.cli import run
 from heldout.cli.programs import data_files, parsed
 from heldout.config.reading import read_value
 from heldout.core.errors import HeldoutError
+from heldout.core.notices import NOTICE_MARK
 from heldout.data.names import suggestion
 from heldout.language.syntax import declarations
+
+_HOW_TO_SET = (
+    f"{NOTICE_MARK}here an entry of `inputs` is given as `--input y=weight`, and any other key as "
+    "`--set missing=drop`. `heldout init --from` writes a config to edit instead."
+)
 
 
 def main(arguments: Namespace) -> int:
@@ -32,7 +39,9 @@ def main(arguments: Namespace) -> int:
     draft, project = draft_project(config["models"], given), Path(arguments.directory)
     with written_project(draft, project), contextlib.chdir(project):
         print(f"The project is in {project}, and the paths below start there.")
-        return run.main(Namespace(flags=["--cores", arguments.cores]))
+        if status := run.main(Namespace(flags=["--cores", arguments.cores])):
+            print(_HOW_TO_SET, file=sys.stderr)
+        return status
 
 
 def _assignment(text: str) -> tuple[str, Any]:
