@@ -19,6 +19,7 @@ from heldout.report.drawing.chart import thinned
 from heldout.report.files import is_figure_name
 from heldout.report.page import write_report
 from heldout.report.terminal import summary
+from heldout.report.text import unmarked
 from heldout.report.view import RunView
 from heldout.results.comparison import EXACT
 from heldout.results.tables import read_table, write_table
@@ -34,7 +35,7 @@ def page_of(folder: Path) -> str:
 
 def paragraph(folder: Path) -> str:
     results = RunView(folder)
-    return methods.paragraph(results, checks.checks(results))
+    return unmarked(methods.paragraph(results, checks.checks(results)))
 
 
 def edit_record(folder: Path, model: str, change) -> None:
@@ -45,11 +46,12 @@ def edit_record(folder: Path, model: str, change) -> None:
 
 def prose(page: str) -> str:
     """What a reader sees or hears, alt texts too."""
-    body = re.sub(r'<img [^>]*alt="([^"]*)">', r"\1", page.partition("<body>")[2])
-    return " ".join(unescape(re.sub("<[^>]*>", " ", body)).split())
+    body = page.partition("<body>")[2].partition("<script")[0]
+    body = re.sub(r'<svg [^>]*aria-label="([^"]*)">.*?</svg>', r"\1", body, flags=re.DOTALL)
+    return " ".join(unescape(re.sub("<[^>]*>", " ", re.sub("</?var>", "", body))).split())
 
 
-def cells(table: tables.PageTable, title: str) -> list[str]:
+def cells(table, title: str) -> list[str]:
     return next(column.cells for column in table.columns if column.title == title)
 
 
@@ -83,15 +85,14 @@ def test_every_fault_is_reported_and_no_model_is_recommended(tmp_path):
         "read the warnings",
         "c: R-hat is 1.31 for sigma",
         "c: the refit failed for row 200",
-        "c: 14 divergent transitions",
-        "c: the budget of draws ended",
+        "divergent transitions 14",
         "replaced by the author's word",
         "log Jacobian of −137.2",
         "201 and 202",
         "stay as in the full fit",
         "No AIC or BIC for c. The likelihood has no maximum.",
         "The full fit did not pass its convergence checks for c. Some refits failed for c,",
-        "Some refits had divergent transitions for c. The pointwise log likelihood was assumed",
+        "The pointwise log likelihood was assumed",
     ):
         assert expected in text
     assert "prefer" not in text
@@ -104,7 +105,7 @@ def test_every_fault_is_reported_and_no_model_is_recommended(tmp_path):
 def test_the_advice_is_as_firm_as_the_lead(tmp_path, z, diff, advice):
     edit(write_results(tmp_path, n=100), "comparison.csv", lambda t: t.assign(z=z, elpd_diff=diff))
     results = RunView(tmp_path)
-    text = " ".join(checks.next_steps(results, []))
+    text = unmarked(" ".join(checks.next_steps(results, [])))
     phrases = ["prefer student", "evidence favours student", "Do not present the lead of student"]
     assert [phrase for phrase in phrases if phrase in text] == [phrases[advice]]
 
@@ -114,12 +115,12 @@ def test_a_caution_that_every_verdict_shares_is_given_once(tmp_path):
     edit(tmp_path, "comparison.csv", lambda t: t.assign(elpd_diff=-9, se_diff=1, z=-9))
     edit_record(tmp_path, "c", lambda record: record["fit"].update(problems=["x; y"]))
     table = tables.comparison(RunView(tmp_path), EXACT)
-    assert table.remarks[1:] == [
+    assert list(map(unmarked, table.remarks[1:])) == [
         "Probably worse than a: its elpd is lower by 9.0 (standard error 1.0).",
         "Possibly worse than a: its elpd is lower by 9.0 (standard error 1.0). "
         "Treat this with caution: for c, its full fit has not converged (x; y).",
     ]
-    assert table.notes == [
+    assert table.notes[:1] == [
         "Treat every verdict with caution: with fewer than 100 points (90) the standard error is "
         "itself uncertain."
     ]
@@ -128,7 +129,7 @@ def test_a_caution_that_every_verdict_shares_is_given_once(tmp_path):
 def test_a_name_that_looks_like_a_caution_does_not_split_the_answer(tmp_path):
     name = "a Treat this with caution: b; c"
     page = page_of(write_results(tmp_path, [name], 8))
-    assert f'class="answer">{name} is the only model' in page and 'class="reservation"' not in page
+    assert f'class="answer"><var>{name}</var> is the only model' in page and 'class="reservation"' not in page
 
 
 def test_results_of_the_first_format_render(tmp_path):
@@ -140,7 +141,7 @@ def test_results_of_the_first_format_render(tmp_path):
 
 def findings(folder: Path, topic: str) -> str:
     found = checks.checks(RunView(folder))
-    return " ".join(line for check in found if check.topic == topic for line in check.findings)
+    return unmarked(" ".join(line for c in found if c.topic == topic for line in c.findings))
 
 
 def test_signs_of_a_poor_fit_are_brought_to_the_top(tmp_path):
@@ -158,9 +159,9 @@ def test_signs_of_a_poor_fit_are_brought_to_the_top(tmp_path):
 @pytest.mark.parametrize(("scheme", "shown"), [("loo", "24"), ("kfold", "3"), ("future", "3")])
 def test_divergences_of_a_shared_refit_are_not_counted_for_each_unit(tmp_path, scheme, shown):
     write_results(tmp_path, n=8, scheme=scheme)
-    edit(tmp_path, "pointwise.csv", lambda table: table.assign(divergences=3, draws=2000))
+    edit(tmp_path, "pointwise.csv", lambda table: table.assign(divergences=3, draws=2000, fold=1))
     assert cells(tables.folds(RunView(tmp_path)), "Divergent") == [shown, shown]
-    assert ("24 divergent" in findings(tmp_path, "Divergences")) == (scheme == "loo")
+    assert ("24 of 16,000" in findings(tmp_path, "Divergences")) == (scheme != "kfold")
     assert "0.15%" in findings(tmp_path, "Divergences")
 
 
@@ -228,10 +229,10 @@ def test_waic_is_marked_where_it_answers_another_question(tmp_path, scheme):
 
 def test_mse_is_never_beside_one_on_another_scale(tmp_path):
     results = RunView(write_results(tmp_path, ["a", "b", "c"], troubled=True))
-    found = {table.title: set(cells(table, "Model")) for table in tables.squared_errors(results)}
+    found = {t.title: set(cells(t, "Model")) for t in tables.prediction_scores(results)[::2]}
     assert found == {
-        "Mean squared error of weight: lower is better": {"a", "b"},
-        "Mean squared error of log(weight): lower is better": {"c"},
+        "Scores of the held-out predictions of weight, ± SE": {"a", "b"},
+        "Scores of the held-out predictions of log(weight), ± SE": {"c"},
     }
 
 
@@ -255,13 +256,13 @@ def test_the_outlying_group_leads_the_influential_with_its_data(tmp_path):
     table = tables.influential(RunView(write_results(tmp_path, n=8, scheme="group")))
     weight = read_table(tmp_path / "observations.csv")["weight"].tail(3)
     assert cells(table, "Group")[0] == "site 7"
-    assert table.remarks[0].startswith(f"3 rows; weight = {weight.min():g} to {weight.max():g};")
+    assert f"3 rows; weight = {weight.min():g} to {weight.max():g};" in cells(table, "Data")[0]
 
 
 def test_names_stay_text(tmp_path):
     names = [*AWKWARD_NAMES, "../up\x1b[31m", "007", "NA"]
     page = page_of(write_results(tmp_path, names, 8))
-    assert "<script" not in page and "<b>" not in page
+    assert page.count("<script") == 2 and "a <b>" not in page
     assert all(name in prose(page) for name in names)
     drawn = {
         path.name: list(ElementTree.parse(path).getroot().itertext())
@@ -322,7 +323,8 @@ def test_output_is_the_same_in_another_process(tmp_path):
         page_of(first)
     code = (
         "import pathlib, sys; from heldout.report.page import write_report;"
-        "from heldout.report.view import RunView; out = pathlib.Path(sys.argv[1]);"
+        "from heldout.report.text import unmarked
+from heldout.report.view import RunView; out = pathlib.Path(sys.argv[1]);"
         "write_report(RunView(out), out / 'report.html', out / 'figures');"
         "assert not {'scipy', 'matplotlib'} & set(sys.modules)"
     )

@@ -10,6 +10,7 @@ from heldout.report import tables, text
 from heldout.report.checks import checks
 from heldout.report.drawing.svg import svg_file
 from heldout.report.figures import OF_MODEL, OF_RUN
+from heldout.report.tables.table import PageTable
 from heldout.report.view import RunView
 
 if TYPE_CHECKING:
@@ -37,14 +38,15 @@ def as_html(results: RunView, report: str) -> str:
     return text.unmarked(f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>')
 
 
-def _table(table: tables.PageTable) -> str:
-    head = "".join(f"<th>{escape(column.title)}</th>" for column in table.filled)
+def _table(table: PageTable) -> str:
+    head = "".join(f"<th>{escape(column.heading)}</th>" for column in table.filled)
     body = "".join(
         "<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>"
-        for row in zip(*(column.cells for column in table.filled), strict=True)
+        for row in zip(*(column.shown for column in table.filled), strict=True)
     )
     caption = f"<caption>{escape(table.title)}</caption>"
-    return f"<table>{caption}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    notes = "".join(f"<p><small>{escape(note)}</small></p>" for note in table.notes)
+    return f"<table>{caption}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{notes}"
 
 
 def _figure(results: RunView) -> str:

@@ -68,14 +68,22 @@ def rank_models(candidates: Mapping[str, Candidate], lags: int | None = None) ->
     for rank, (name, weight, pseudo_bma) in enumerate(zip(scored, *weights, strict=True), 1):
         scores = candidates[name].scores
         row = Standing(name, rank, totals[name], standard_error(scores, lags), 0.0, 0.0)
-        if not np.allclose(scores, best.scores, rtol=_ROUNDING, atol=0):
-            diff, se = row.elpd - totals[scored[0]], standard_error(scores - best.scores, lags)
+        diff, se = paired_difference(scores, best.scores, lags)
+        if diff or se:
             z = -math.inf if se == 0 or diff == -math.inf else diff / se
             p_worse = math.erfc(z / math.sqrt(2)) / 2
             row = replace(row, elpd_diff=diff, se_diff=se, z=z, p_worse=p_worse)
         mcse = math.hypot(candidates[name].mcse, best.mcse) if rank > 1 else math.nan
         ranked.append(replace(row, mcse_diff=mcse, weight=weight, pseudo_bma=pseudo_bma))
     return ranked + unscored
+
+
+def paired_difference(scores: Floats, other: Floats, lags: int | None) -> tuple[float, float]:
+    """Of the totals, and its standard error."""
+    if np.allclose(scores, other, rtol=_ROUNDING, atol=0):
+        return 0.0, 0.0
+    with np.errstate(invalid="ignore"):
+        return float(scores.sum() - other.sum()), standard_error(scores - other, lags)
 
 
 def _require_comparable(candidates: Mapping[str, Candidate]) -> None:

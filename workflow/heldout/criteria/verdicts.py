@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
@@ -52,6 +53,12 @@ class Comparison:
         self.ranked = [row for row in standings if row.rank]
         self.close = [row for row in self.ranked[1:] if not row.differs]
         self.unscored = [row.model for row in standings if math.isnan(row.elpd)]
+
+    @cached_property
+    def decimals(self) -> int:
+        """Enough for an elpd that close models do not look identical."""
+        figures = [size for row in self.ranked for size in (-row.elpd_diff, row.se_diff, row.se)]
+        return 2 if any(0 < size < 1 for size in figures) else 1
 
     def verdict(self, row: Standing) -> Verdict:
         if row.model in self.unscored:

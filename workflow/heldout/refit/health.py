@@ -20,6 +20,7 @@ _LIMITS = {
     Effort.FAR: ((1.2, 1.1), (10, 25), 0.005),
     Effort.ADAPTED: ((1.05, 1.05), (100, 100), 0.01),
 }
+FIRST_LIMITS, FINAL_LIMITS = _LIMITS[Effort.NEAR], _LIMITS[Effort.ADAPTED]  # the report states them
 # A cold chain's median may differ by this many posterior sds, and so many Monte Carlo errors more.
 _COLD_SLACK, _COLD_ERRORS = 0.3, 4
 _MIN_COLD_ESS = 20  # or a chain that drifts would be excused by its own noise

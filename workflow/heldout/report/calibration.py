@@ -6,8 +6,12 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from heldout.report.view import RunView
+
 _MAX_BINS = 40  # as fine as the figure can show
 _SIMULATIONS = 4000  # sets the band's coverage to about 0.3 percentage points
+_MAX_RELIABILITY_BINS, _MIN_IN_BIN = 10, 10  # with fewer values, a share says nothing
+_Z_95 = 1.96
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,28 @@ def pit_curve(pit: pd.Series) -> PitCurve | None:
     # A PIT of 0 means only that no replicate fell below the value.
     excess[[0, -1]] = 0
     return PitCurve(grid, excess, _critical_value(n, len(grid) - 1) * _spread(grid, n))
+
+
+def miscalibrated(results: RunView) -> list[str]:
+    """The models whose curve leaves its band. For the rows of groups the band is too narrow."""
+    if results.scheme.whole_groups:
+        return []
+    curves = {name: pit_curve(table["pit"]) for name, table in results.predictions.items()}
+    return [name for name, curve in curves.items() if curve and not curve.inside]
+
+
+def reliability_bins(predictions: pd.DataFrame) -> pd.DataFrame:
+    """For bins of like held-out probability: its mean, and the share of ones with 95% limits."""
+    rows = predictions.dropna(subset=["observed", "mean_cv"]).sort_values("mean_cv", kind="stable")
+    count = int(np.clip(len(rows) // _MIN_IN_BIN, 1, _MAX_RELIABILITY_BINS))
+    edges = np.quantile(rows["mean_cv"], np.arange(1, count) / count)
+    bins = rows.groupby(np.searchsorted(edges, rows["mean_cv"]))
+    share, n, z = bins["observed"].mean(), bins.size(), _Z_95
+    # Wilson's interval, which stays within 0 and 1 and has a width even there.
+    middle = (share + z**2 / (2 * n)) / (1 + z**2 / n)
+    half = z * np.sqrt(share * (1 - share) / n + z**2 / (4 * n**2)) / (1 + z**2 / n)
+    limits = {"lower": (middle - half).clip(0, share), "upper": (middle + half).clip(share, 1)}
+    return pd.DataFrame({"predicted": bins["mean_cv"].mean(), "share": share, **limits})
 
 
 def coverage(predictions: pd.DataFrame, suffix: str) -> float:

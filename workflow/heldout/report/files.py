@@ -4,7 +4,8 @@ import re
 
 # A number is a model's place in the ranking, since its name need not be a safe file name.
 _FIGURE = re.compile(
-    r"(differences|psis-error|pareto-k|(pointwise|predictions|calibration)-[1-9][0-9]*)\.svg"
+    r"(differences|sizes|parameters|psis-error|pareto-k"
+    r"|(pointwise|predictions|calibration|rootogram|reliability|shifts)-[1-9][0-9]*)\.svg"
 )
 
 

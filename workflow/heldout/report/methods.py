@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from heldout.report import points
 from heldout.report.checks import Check
-from heldout.report.text import counted, integer, listing, small
+from heldout.report.text import counted, integer, listing, named, small
 from heldout.report.view import RunView
 from heldout.results.comparison import EXACT, MIXED, PSIS, PSIS_AND_REFITS
 
@@ -13,6 +13,9 @@ REFERENCES = {
     "IEEE Transactions on Automatic Control 19(6), 716–723.",
     "Carpenter et al. 2017": "Carpenter, B., Gelman, A., Hoffman, M. D., et al. (2017). Stan: a "
     "probabilistic programming language. Journal of Statistical Software 76(1), 1–32.",
+    "Gneiting and Raftery 2007": "Gneiting, T. and Raftery, A. E. (2007). Strictly proper scoring "
+    "rules, prediction, and estimation. Journal of the American Statistical Association 102(477), "
+    "359–378.",
     "Hoffman and Gelman 2014": "Hoffman, M. D. and Gelman, A. (2014). The No-U-Turn sampler: "
     "adaptively setting path lengths in Hamiltonian Monte Carlo. Journal of Machine Learning "
     "Research 15, 1593–1623.",
@@ -82,7 +85,7 @@ def _fits(results: RunView) -> Iterator[str]:
         yield f"We kept the rows with {record.filter}, which left out {left_out}."
     for name, record in results.records.items():
         if (length := record.fit.length) > 1:
-            yield f"The chains of {name} were run on to {length} times their length, and thinned."
+            yield f"The chains of {named(name)} were run on to {length} times their length, and thinned."
     if results.dropped_rows:
         yield f"We left out {counted(len(results.dropped_rows), 'row')} with missing values."
     if moved := [name for name, r in results.records.items() if r.jacobian is not None]:
@@ -101,7 +104,7 @@ def _estimator(results: RunView) -> Iterator[str]:
     elif results.method is MIXED:
         for method, how in _HOW.items():
             if names := [name for name, r in results.records.items() if r.method == method.name]:
-                yield f"For {listing(names)}, {how}."
+                yield f"For {results.whom(names)}, {how}."
     else:
         yield (
             f"We used {_PSIS} where its Pareto k diagnostic was below the threshold, and refitted "
@@ -123,7 +126,7 @@ def _refits(results: RunView) -> Iterator[str]:
     divided = "dividing out the likelihood of the held-out data"
     zeroed = "giving the held-out data zero weight in its likelihood"
     if weighted and weighted != results.models:
-        divided += f" (for {listing(weighted)}, by {zeroed})"
+        divided += f" (for {results.whom(weighted)}, by {zeroed})"
     yield (
         "Each refit's posterior was obtained from the model's Stan program by "
         f"{zeroed if weighted == results.models else divided}; priors and transformed data stayed "
@@ -171,13 +174,15 @@ def _comparison(results: RunView) -> Iterator[str]:
             "was taken to count when it exceeded twice its standard error."
         )
         if results.main["weight"].notna().any():
-            yield "Model weights were found by stacking (Yao et al. 2018)."
+            also = " and by pseudo-BMA+" * bool(results.main["pseudo_bma"].count())
+            yield f"Model weights were found by stacking{also} (Yao et al. 2018)."
     if results.task.lags is not None:
         yield f"Standard errors allow for correlation between neighbouring {results.unit}s."
     others = {
         "elpd_waic": "WAIC (Watanabe 2010)",
         "aic": "AIC (Akaike 1974)",
         "bic": "BIC (Schwarz 1978)",
+        "crps_cv": "the held-out CRPS (Gneiting and Raftery 2007)",
     }
     if results.method is EXACT:
         others = {"elpd_psis": f"the elpd by {_PSIS}", **others}

@@ -1,10 +1,13 @@
 """What the pointwise values say: who wins where, which units matter, how near PSIS comes."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from heldout.criteria.psis import is_high_k
 from heldout.report.text import counted, listing, named, shortened, significant
 from heldout.report.view import RunView
+from heldout.results.schema import OBSERVATIONS
 
 # These keep a table to a glance. The CSV files hold the rest.
 _MAX_UNITS = 6
@@ -32,10 +35,10 @@ def decisive(results: RunView) -> pd.Series:
 
 
 def influential(results: RunView) -> pd.DataFrame:
-    """The units that lose most by being held out, each under the model where it loses most."""
+    """The units that lose most by being held out, each under the contender where it loses most."""
     candidates = []
-    for name, table in results.pointwise.items():
-        score = results.scores(name)
+    for name in results.contenders:
+        table, score = results.pointwise[name], results.scores(name)
         losses = table.assign(elpd=score, loss=table["lppd"] - score).dropna(subset="loss")
         candidates.append(losses.nlargest(_MAX_UNITS, "loss"))
     worst = pd.concat(candidates).sort_values("loss", ascending=False, kind="stable")
@@ -63,26 +66,42 @@ def high_k_sentence(results: RunView) -> str:
     return f"Pareto k is too high {'; '.join(places)}."
 
 
-def data_values(results: RunView, unit: str) -> str:
-    """A unit's data in a line, the outcome first; several rows are given as ranges."""
-    rows = results.observations[results.observations["unit"] == unit]
-    if rows.empty:
-        return ""
+def data_columns(results: RunView) -> list[str]:
+    """Those that are shown, the outcome first."""
     outcome = results.records[results.models[0]].outcome
-    columns = sorted((c for c in rows if c not in ("unit", "row")), key=lambda c: c != outcome)
-    parts = [counted(len(rows), "row")] if len(rows) > 1 else []
-    parts += [f"{column} = {_span(rows[column])}" for column in columns[:_MAX_COLUMNS]]
-    if len(columns) > _MAX_COLUMNS:
-        parts.append(f"{len(columns) - _MAX_COLUMNS} more in observations.csv")
-    return "; ".join(parts)
+    own = (column for column in results.observations if column not in ("unit", "row"))
+    return sorted(own, key=lambda column: column != outcome)[:_MAX_COLUMNS]
 
 
-def _span(column: pd.Series) -> str:
-    values = column.dropna().unique().tolist()
-    if not values:
-        return "missing"
-    if column.dtype.kind not in "iuf":
-        return listing((shortened(str(value), _MAX_TEXT_WIDTH) for value in values), limit=2)
+def data_cells(rows: pd.DataFrame, column: str, by: str, labels: Sequence[object]) -> list[str]:
+    """A column's value for each label of the column `by`. Several rows are given as a range."""
+    values: dict[object, dict] = {label: {} for label in labels}
+    known = rows[rows[column].notna() & rows[by].isin(values)]
+    for label, value in zip(known[by].tolist(), known[column].tolist(), strict=True):
+        values[label][value] = None
+    write = _range if rows[column].dtype.kind in "iuf" else _some
+    return [write(list(values[label])) if values[label] else "missing" for label in labels]
+
+
+def data_lines(results: RunView, units: list[str]) -> list[str]:
+    """Each unit's data in a line."""
+    rows, shown = results.observations, data_columns(results)
+    rows = rows[rows["unit"].isin(units)]
+    cells, sizes = [data_cells(rows, c, "unit", units) for c in shown], rows["unit"].value_counts()
+    more = len(rows.columns) - len(OBSERVATIONS.columns) - len(shown)
+    lines = []
+    for at, unit in enumerate(units):
+        parts = [counted(sizes[unit], "row")] if sizes.get(unit, 0) > 1 else []
+        parts += [f"{column} = {own[at]}" for column, own in zip(shown, cells, strict=True)]
+        lines.append("; ".join(parts + [f"{more} more in observations.csv"] * bool(more)))
+    return lines
+
+
+def _some(values: list) -> str:
+    return listing((shortened(str(value), _MAX_TEXT_WIDTH) for value in values), limit=2)
+
+
+def _range(values: list[float]) -> str:
     ends = sorted({min(values), max(values)})
     # Whole numbers are often identifiers, which rounding would change.
     return " to ".join(significant(v, 15 if float(v).is_integer() else 6) for v in ends)

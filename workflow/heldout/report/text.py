@@ -7,10 +7,12 @@ from collections.abc import Iterable
 from rich.cells import cell_len
 
 from heldout.core import errors
+from heldout.results.wording import nats
 
 ABSENT = "–"
 _OPEN, _CLOSE = "\u2068", "\u2069"  # Unicode's marks of a piece of text that stands apart
 _MAX_LISTED = 6  # a longer list buries its sentence
+MAX_DECIMALS = 6  # past these, an exponent is easier to read
 _SCIENTIFIC_FROM = 1e7  # more digits than this cannot be taken in at a glance
 
 
@@ -39,6 +41,25 @@ def small(value: float, decimals: int = 2) -> str:
     return f"<{least:.{decimals}f}" if 0 < value < least else number(value, decimals)
 
 
+def difference(value: float, decimals: int) -> str:
+    """Write an elpd, a difference or its error with the digits that the verdicts give it."""
+    return nats(value, decimals).replace("-", "−") if math.isfinite(value) else number(value)
+
+
+def beside(value: float, spread: float) -> str:
+    """Write an estimate as closely as its spread warrants: to that one's second digit.
+
+    >>> beside(579.0123, 0.13), beside(-12345.6, 250), beside(2.46e-7, 3e-8)
+    ('579.01', '−12346', '2.46e-07')
+    """
+    if not (math.isfinite(value) and 0 < spread < math.inf):
+        return significant(value)
+    decimals = 1 - math.floor(math.log10(spread))
+    if decimals <= MAX_DECIMALS and abs(value) < _SCIENTIFIC_FROM:
+        return number(value, max(decimals, 0))
+    return significant(value, max(decimals + 1 + math.floor(math.log10(abs(value) or spread)), 2))
+
+
 def probability(value: float) -> str:
     return ">0.99" if value > 0.99 else small(value)
 
@@ -64,7 +85,7 @@ def counted(count: float, noun: str) -> str:
     return f"{integer(count)} {noun}{'' if count == 1 else 's'}"
 
 
-def listing(items: Iterable[object], limit: int = _MAX_LISTED) -> str:
+def listing(items: Iterable[object], limit: int = _MAX_LISTED, last: str = "and") -> str:
     """Join items as prose.
 
     >>> listing("abc"), listing(range(9), limit=2)
@@ -73,7 +94,7 @@ def listing(items: Iterable[object], limit: int = _MAX_LISTED) -> str:
     words = [str(item) for item in items]
     if not 1 < len(words) <= limit:
         return errors.listing(words, limit)
-    return f"{', '.join(words[:-1])} and {words[-1]}"
+    return f"{', '.join(words[:-1])} {last} {words[-1]}"
 
 
 def capitalised(phrase: str) -> str:
@@ -107,13 +128,17 @@ def wrapped(text: str, columns: int, indent: str = "") -> list[str]:
 
 def named(model: str) -> str:
     """Mark a model's name within a sentence, where `subject` would read as a word."""
-    return f"{_OPEN}{unmarked(model)}{_CLOSE}"
+    return f"{_OPEN}{model}{_CLOSE}"
 
 
-def unmarked(sentence: str, before: str = "", after: str = "") -> str:
-    """Put `before` and `after` in place of the marks around each name."""
-    return sentence.replace(_OPEN, before).replace(_CLOSE, after)
+def unmarked(sentence: str) -> str:
+    return with_names_as(sentence, r"\1")
+
+
+def with_names_as(sentence: str, form: str) -> str:
+    """Write each marked name as `form`, in which \\1 stands for it."""
+    return re.sub(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}", form, sentence)
 
 
 def quoted(sentence: str) -> str:
-    return unmarked(sentence, "“", "”")
+    return with_names_as(sentence, r"“\1”")

@@ -2,18 +2,28 @@
 
 from dataclasses import fields
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import pandas as pd
 
 from heldout.criteria.compare import Standing
-from heldout.criteria.verdicts import NOTABLE_LEAK, Comparison
+from heldout.criteria.verdicts import NOTABLE_LEAK, SMALL_DIFFERENCE, Comparison
 from heldout.design.splitting import SCHEMES
-from heldout.report.text import capitalised, listing
+from heldout.report.text import capitalised, listing, named
 from heldout.results.comparison import METHODS, Method, candidates
 from heldout.results.folder import ResultsFolder
-from heldout.results.schema import COMPARISON, CRITERIA, OBSERVATIONS, POINTWISE, PREDICTIONS
+from heldout.results.schema import (
+    COMPARISON,
+    CRITERIA,
+    DIFFERENCES,
+    INFLUENCE,
+    OBSERVATIONS,
+    PARAMETERS,
+    POINTWISE,
+    PREDICTIONS,
+)
 
+_MAX_IN_TITLE = 3
 _MAX_UNITS_NAMED = 12  # keeps a finding to a line or two
 
 
@@ -26,6 +36,9 @@ class RunView:
             schema.typed(folder.table(schema))
             for schema in (COMPARISON, CRITERIA, POINTWISE, PREDICTIONS, OBSERVATIONS)
         )
+        self.differences, parameters, influence = (
+            schema.typed(folder.table(schema)) for schema in (DIFFERENCES, PARAMETERS, INFLUENCE)
+        )
         self.run = folder.run
         self.task, self.unit = self.run.task, self.run.task.unit
         self.scheme = SCHEMES[self.task.scheme]
@@ -37,6 +50,8 @@ class RunView:
         self.criteria = self._totals.set_index("model").reindex(self.models)
         self.n: float = self.criteria["n"].max()
         self.predictions = self._by_model(predictions)
+        self.parameters, self.influence = self._by_model(parameters), self._by_model(influence)
+        self._judged: dict[Method, Comparison] = {}
         units = self._units.set_index("unit")
         # A failed refit has no figure, whatever it left behind.
         units.loc[units["status"] == "failed", ["elpd_exact", "elpd_plain"]] = float("nan")
@@ -51,11 +66,28 @@ class RunView:
         return self.comparison[self.comparison["method"] == method.name].set_index("model")
 
     def judged(self, method: Method) -> Comparison:
-        """The verdicts that follow from the stored figures. Their sentences are never read."""
-        rows = self.standings(method).reset_index()[[field.name for field in fields(Standing)]]
-        records = rows.astype({"rank": "Int64"}).to_dict("records")
-        entered = candidates(method, self._totals, self._units, self.records)
-        return Comparison(entered, [Standing(**record) for record in records])
+        """The verdicts that follow from the stored figures, with the models' names marked."""
+        if method not in self._judged:
+            rows = self.standings(method).reset_index()[[field.name for field in fields(Standing)]]
+            rows = rows.astype({"rank": "Int64"}).assign(model=rows["model"].map(named))
+            entered = candidates(method, self._totals, self._units, self.records)
+            self._judged[method] = Comparison(
+                {named(name): candidate for name, candidate in entered.items()},
+                [Standing(**record) for record in rows.to_dict("records")],
+            )
+        return self._judged[method]
+
+    @property
+    def undecided(self) -> list[str]:
+        """The best model, and those that cannot be told apart from it."""
+        close = {row.model for row in self.judged(self.method).close}
+        return self.ranked[:1] + [name for name in self.ranked if named(name) in close]
+
+    @property
+    def contenders(self) -> list[str]:
+        """The models that a reader may still choose; all of them if none is ranked."""
+        near = self.main.index[self.main["elpd_diff"] > -SMALL_DIFFERENCE]
+        return [name for name in self.ranked if name in {*near, *self.undecided}] or self.models
 
     @property
     def dropped_rows(self) -> list[int]:
@@ -64,6 +96,24 @@ class RunView:
     @property
     def data_digests(self) -> list[tuple[str, str]]:
         return sorted({(r.data_path, r.data_sha256) for r in self.records.values()})
+
+    @property
+    def title(self) -> str:
+        """Enough to tell this page from another project's."""
+        outcomes = dict.fromkeys(record.outcome for record in self.records.values())
+        files = dict.fromkeys(PurePath(path).name for path, _ in self.data_digests)
+        models = listing(map(named, self.models), _MAX_IN_TITLE)
+        kind = "Models" if len(self.models) > 1 else "A model"
+        what = f"{kind} of {listing(outcomes)} in {listing(files, _MAX_IN_TITLE)}: {models}"
+        return "Partial results. " * bool(self.run.partial) + what
+
+    def sharing(self, field: str) -> list[list[str]]:
+        """The models whose records have this field, grouped by its value."""
+        groups: dict[str, list[str]] = {}
+        for name, record in self.records.items():
+            if getattr(record, field):
+                groups.setdefault(repr(getattr(record, field)), []).append(name)
+        return list(groups.values())
 
     @property
     def waic_caveat(self) -> str:
@@ -81,8 +131,7 @@ class RunView:
 
     @property
     def decimals(self) -> int:
-        """Enough decimals for an elpd that close models do not look identical."""
-        return 2 if self.main["se_diff"].between(0, 1, inclusive="neither").any() else 1
+        return self.judged(self.method).decimals
 
     def scores(self, model: str) -> pd.Series:
         """The pointwise elpd on which the verdict rests."""
@@ -121,10 +170,10 @@ class RunView:
         models: dict[str, list[str]] = {}
         for name, record in self.records.items():
             models.setdefault(self.method.of(record).label, []).append(name)
-        return "; ".join(f"{label} for {listing(names)}" for label, names in models.items())
+        return "; ".join(f"{label} for {self.whom(names)}" for label, names in models.items())
 
     def whom(self, models: list[str], everyone: str = "all models") -> str:
-        return everyone if len(models) == len(self.models) > 1 else listing(models)
+        return everyone if len(models) == len(self.models) > 1 else listing(map(named, models))
 
     @property
     def leaking(self) -> list[str]:
@@ -136,7 +185,7 @@ class RunView:
         for name, record in self.records.items():
             absent = {label: record.absent.get(column) for column, label in labels.items()}
             for reason in dict.fromkeys(filter(None, absent.values())):
-                what = " or ".join(label for label in absent if absent[label] == reason)
+                what = listing((label for label in absent if absent[label] == reason), last="or")
                 missing.setdefault((what, reason), []).append(name)
         return [
             f"No {what} for {self.whom(names, 'any model')}. {reason}"

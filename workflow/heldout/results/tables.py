@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable
 from os import PathLike
+from pathlib import Path
 
 import pandas as pd
 
@@ -16,14 +17,18 @@ _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
 def write_table(path: str | PathLike[str], frame: pd.DataFrame) -> None:
-    """Write the columns unrounded, as UTF-8, with missing values empty."""
+    Path(path).write_bytes(table_text(frame).encode())
+
+
+def table_text(frame: pd.DataFrame) -> str:
+    """The columns unrounded, with missing values empty."""
     frame = frame.rename(columns=_guard)
     texts = frame.select_dtypes(exclude=["number", "bool"]).map(_guard)
     frame[texts.columns] = texts
     # Before Python 3.13 the csv module may leave a bare "\r" unquoted when lines end in "\n".
     returns = any("\r" in str(cell) for cell in {*frame.columns, *texts.to_numpy().flat})
     quoting = csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL
-    frame.to_csv(path, index=False, lineterminator="\n", quoting=quoting)
+    return frame.to_csv(index=False, lineterminator="\n", quoting=quoting)
 
 
 def read_table(path: str | PathLike[str], texts: Iterable[str] = ()) -> pd.DataFrame:

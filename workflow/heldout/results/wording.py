@@ -22,14 +22,14 @@ def claim(comparison: Comparison, row: Standing) -> str:
     way = "raise" if leak > 0 else "lower"
     return (
         f"{_finding(comparison, row)} Summaries of the response, which keep the held-out values, "
-        f"{way} its elpd by about {_number(abs(leak))}."
+        f"{way} its elpd by about {nats(abs(leak), 2)}."
     )
 
 
 def _finding(comparison: Comparison, row: Standing) -> str:
     verdict, first = comparison.verdict(row), comparison.standings[0].model
     hedge = "possibly " if verdict.doubted else "probably " if verdict.reservations else ""
-    gap = f"its elpd is lower by {_with_error(-row.elpd_diff, row.se_diff)}"
+    gap = f"its elpd is lower by {_with_error(comparison, -row.elpd_diff, row.se_diff)}"
     if row.identical:
         gap = "their scores are the same"
     elif not math.isfinite(row.elpd):
@@ -60,14 +60,15 @@ def answer(comparison: Comparison) -> tuple[str, Sequence[str]]:
     first, close = comparison.ranked[0], comparison.close
     verdict = comparison.verdict(first)
     if verdict.finding is Finding.ONLY:
-        predicate = f"is {_only(comparison)}: its elpd is {_with_error(first.elpd, first.se)}"
+        total = _with_error(comparison, first.elpd, first.se)
+        predicate = f"is {_only(comparison)}: its elpd is {total}"
     elif verdict.finding is Finding.BEST:
         verb = "appears to predict" if verdict.reservations else "predicts"
         predicate = f"{verb} best: {_lead_over_next(comparison)}"
     elif rival := next((row for row in close if not row.identical), None):
         predicate = (
             f"has the highest elpd but cannot be told apart from {_close(comparison)}: "
-            f"{first.model} {_leads(rival, 'it' if len(close) == 1 else rival.model)}"
+            f"{first.model} {_leads(comparison, rival, 'it' if len(close) == 1 else rival.model)}"
         )
     else:
         rest = ", ahead of the rest" if len(close) < len(comparison.ranked) - 1 else ""
@@ -99,17 +100,21 @@ def _lead_over_next(comparison: Comparison) -> str:
     _, rival, *rest = comparison.ranked
     if rival.elpd == -math.inf:
         return f"{rival.model} {_fault(comparison, rival)}"
-    return f"it {_leads(rival, f'the next model, {rival.model},' if rest else rival.model)}"
+    name = f"the next model, {rival.model}," if rest else rival.model
+    return f"it {_leads(comparison, rival, name)}"
 
 
-def _leads(rival: Standing, name: str) -> str:
-    return f"leads {name} by {_with_error(-rival.elpd_diff, rival.se_diff, ' in elpd')}"
+def _leads(comparison: Comparison, rival: Standing, name: str) -> str:
+    lead = _with_error(comparison, -rival.elpd_diff, rival.se_diff, " in elpd")
+    return f"leads {name} by {lead}"
 
 
-def _with_error(value: float, se: float, unit: str = "") -> str:
-    error = "" if math.isnan(se) else f" (standard error {_number(se)})"
-    return f"{_number(value)}{unit}{error}"
+def _with_error(comparison: Comparison, value: float, se: float, unit: str = "") -> str:
+    error = "" if math.isnan(se) else f" (standard error {nats(se, comparison.decimals)})"
+    return f"{nats(value, comparison.decimals)}{unit}{error}"
 
 
-def _number(value: float) -> str:
-    return f"{value:.1f}" if 1 <= abs(value) < 1e9 else f"{value:.2g}"
+def nats(value: float, decimals: int) -> str:
+    """As the verdicts and the tables both write it. A tiny value does not pass for zero."""
+    plain = value == 0 or 10.0**-decimals <= abs(value) < 1e9
+    return f"{value + 0.0:.{decimals}f}" if plain else f"{value:.2g}"

@@ -24,12 +24,13 @@ class Colour(Enum):
     GREEN = "#009e73"
     PURPLE = "#cc79a7"
     INK = "#1d2530"
+    MUTED = "#56606c"
     GREY = "#7b8591"
     SILVER = "#c9d1da"
     PALE = "#e3e7ec"
 
 
-Shape = Literal["circle", "diamond", "triangle", "square", "left"]
+Shape = Literal["circle", "diamond", "triangle", "square", "left", "down"]
 SERIES: list[tuple[Colour, Shape]] = [
     (Colour.BLUE, "circle"),
     (Colour.ORANGE, "diamond"),
@@ -74,8 +75,9 @@ class Label:
     x: float
     y: float
     text: str
-    side: Literal["start", "end"] = "start"  # the end of the text that is at the point
+    side: Literal["start", "middle", "end"] = "start"  # the part of the text that is at the point
     offset: tuple[float, float] = (0, 0)  # in points, rightwards and upwards
+    colour: Colour = Colour.INK
 
 
 Mark = Dots | Line | Band | Label
@@ -147,7 +149,7 @@ def flagged_dots(
     x: np.ndarray,
     y: np.ndarray,
     flagged: np.ndarray,
-    units: np.ndarray,
+    units: np.ndarray | None = None,
     rows: np.ndarray | None = None,
 ) -> list[Mark]:
     return [
@@ -156,7 +158,7 @@ def flagged_dots(
             y[at],
             *style,
             dot_size(len(x)),
-            units[at].tolist(),
+            () if units is None else units[at].tolist(),
             () if rows is None else rows[at].tolist(),
         )
         for at, style in zip((~flagged, flagged), SERIES, strict=False)

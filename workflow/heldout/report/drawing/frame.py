@@ -25,4 +25,5 @@ def frame_of(chart: Chart, title: str) -> Frame:
     top = 8 + LINE_HEIGHT * (len(lines) + len(chart.key))
     widest = max(map(cell_len, chart.y.ticks.values()), default=0)
     left = 26 + _COLUMN_WIDTH * max(widest, 3) if widest else 14
-    return Frame(lines, left, top, WIDTH - 16, top + chart.height, top + chart.height + 38)
+    below = 38 if chart.x.ticks else 2
+    return Frame(lines, left, top, WIDTH - 16, top + chart.height, top + chart.height + below)

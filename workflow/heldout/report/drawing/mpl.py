@@ -4,11 +4,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from heldout.report.drawing.axis import LINEAR
-from heldout.report.drawing.chart import WIDTH, Band, Chart, Colour, Dots, Label, Line, Mark
+from heldout.report.drawing.chart import WIDTH, Band, Chart, Dots, Label, Line, Mark
 from heldout.report.drawing.frame import frame_of
 from heldout.report.text import one_line
 
-_MARKERS = {"circle": "o", "diamond": "D", "triangle": "^", "square": "s", "left": "<"}
+_MARKERS = {"circle": "o", "diamond": "D", "triangle": "^", "square": "s", "left": "<", "down": "v"}
+_SIDES = {"start": "left", "middle": "center", "end": "right"}
 _ENLARGED = 1.25  # Matplotlib's own font is wider than the page's
 
 
@@ -29,7 +30,9 @@ def matplotlib_figure(chart: Chart, title: str, axes: Axes | None = None) -> Fig
         drawn.set_ticks(list(axis.ticks), [_literal(label) for label in axis.ticks.values()])
         drawn.set_label_text(_literal(axis.label))
         set_limits(axis.low, axis.high)
-    axes.spines[["top", "right", *["left"] * (not chart.y.ticks)]].set_visible(False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines["left"].set_visible(bool(chart.y.ticks))
+    axes.spines["bottom"].set_visible(bool(chart.x.ticks))
     axes.set_title("\n".join(map(_literal, frame.title)), loc="left", fontsize="medium")
     if chart.key:
         named = [line for line in axes.lines if line.get_gid() == "key"]
@@ -62,8 +65,8 @@ def _draw(axes: Axes, mark: Mark) -> None:
                 (mark.x, mark.y),
                 mark.offset,
                 textcoords="offset points",
-                ha="left" if mark.side == "start" else "right",
+                ha=_SIDES[mark.side],
                 va="center",
-                color=Colour.INK.value,
+                color=mark.colour.value,
                 annotation_clip=False,
             )

@@ -1,6 +1,6 @@
 """Draw a chart as SVG. Unlike Matplotlib's, its dots know their units, and it costs no import."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from html import escape
 
 import numpy as np
@@ -20,12 +20,15 @@ from heldout.report.drawing.chart import (
 from heldout.report.drawing.frame import frame_of
 from heldout.report.text import one_line
 
+# The page's number for a unit, or for one of its rows.
+Numbering = Callable[[str, int | None], int]
 # Corners, in radii from the centre. A circle is a round stroke of no length, which is far shorter.
 _CORNERS = {
     "diamond": [(0, -1.3), (1.3, 0), (0, 1.3), (-1.3, 0)],
     "triangle": [(0, -1.3), (1.2, 0.9), (-1.2, 0.9)],
     "square": [(-0.9, -0.9), (0.9, -0.9), (0.9, 0.9), (-0.9, 0.9)],
     "left": [(-1.3, 0), (0.9, -1.2), (0.9, 1.2)],
+    "down": [(0, 1.3), (1.2, -0.9), (-1.2, -0.9)],
 }
 _FONT = f'font-family="Helvetica, Arial, sans-serif" font-size="{FONT_SIZE}"'
 
@@ -41,9 +44,9 @@ def svg_file(chart: Chart, title: str) -> str:
     )
 
 
-def svg_element(chart: Chart, finding: str, unit_numbers: Mapping[str, int]) -> str:
+def svg_element(chart: Chart, finding: str, number_of: Numbering) -> str:
     """For the page, whose style sheet gives the colours and whose script looks up the units."""
-    drawing = _Drawing(chart, "", unit_numbers)
+    drawing = _Drawing(chart, "", number_of)
     return (
         f'<svg viewBox="0 0 {WIDTH} {drawing.frame.height:g}" {_FONT} role="img" '
         f'aria-label="{escape(one_line(finding))}">{drawing.elements()}</svg>'
@@ -51,14 +54,14 @@ def svg_element(chart: Chart, finding: str, unit_numbers: Mapping[str, int]) -> 
 
 
 class _Drawing:
-    def __init__(self, chart: Chart, title: str, unit_numbers: Mapping[str, int] | None) -> None:
-        self.chart, self.frame, self.unit_numbers = chart, frame_of(chart, title), unit_numbers
+    def __init__(self, chart: Chart, title: str, number_of: Numbering | None) -> None:
+        self.chart, self.frame, self.number_of = chart, frame_of(chart, title), number_of
 
     def elements(self) -> str:
         return "\n".join([*self._heading(), *self._axes(), *map(self._mark, self.chart.marks)])
 
     def _paint(self, colour: Colour) -> str:
-        return colour.value if self.unit_numbers is None else f"var(--plot-{colour.name.lower()})"
+        return colour.value if self.number_of is None else f"var(--plot-{colour.name.lower()})"
 
     def _place(self, x: np.ndarray | float, y: np.ndarray | float) -> np.ndarray:
         """(points, 2). What lies beyond an axis is put at its end."""
@@ -70,10 +73,18 @@ class _Drawing:
             ]
         )
 
-    def _text(self, x: float, y: float, text: str, anchor: str, more: str = "") -> str:
+    def _text(
+        self,
+        x: float,
+        y: float,
+        text: str,
+        anchor: str,
+        more: str = "",
+        colour: Colour = Colour.INK,
+    ) -> str:
         return (
             f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" '
-            f'fill="{self._paint(Colour.INK)}"{more}>{escape(one_line(text))}</text>'
+            f'fill="{self._paint(colour)}"{more}>{escape(one_line(text))}</text>'
         )
 
     def _stroke(self, path: str, colour: Colour, width: float, more: str = "") -> str:
@@ -91,7 +102,7 @@ class _Drawing:
 
     def _axes(self) -> Iterator[str]:
         x, y, frame = self.chart.x, self.chart.y, self.frame
-        path = f"M{frame.left:g} {frame.bottom:g}H{frame.right:g}"
+        path = f"M{frame.left:g} {frame.bottom:g}H{frame.right:g}" * bool(x.ticks)
         for tick, label in x.ticks.items():
             across = self._place(tick, y.low)[0, 0]
             path += f"M{across:.1f} {frame.bottom:g}v3.5"
@@ -118,18 +129,19 @@ class _Drawing:
                 return f'<path d="{_path(around)}" fill="{self._paint(mark.colour)}"/>'
             case Label():
                 (x, y), (right, up) = self._place(mark.x, mark.y)[0], mark.offset
-                return self._text(x + right, y - up + 3.5, mark.text, mark.side)
+                return self._text(x + right, y - up + 3.5, mark.text, mark.side, colour=mark.colour)
             case Dots():
                 places = self._place(mark.x, mark.y)
                 known = np.flatnonzero(~np.isnan(places).any(axis=1))
                 return self._dots(places[known], mark, mark.size, self._links(mark, known))
 
     def _links(self, dots: Dots, drawn: np.ndarray) -> str:
-        if self.unit_numbers is None or not dots.units:
+        if self.number_of is None or not dots.units:
             return ""
-        units = " ".join(str(self.unit_numbers[dots.units[i]]) for i in drawn)
-        rows = " ".join(str(dots.rows[i]) for i in drawn) if dots.rows else ""
-        return f' opacity=".8" data-units="{units}"' + f' data-rows="{rows}"' * bool(rows)
+        numbers = (
+            self.number_of(dots.units[i], dots.rows[i] if dots.rows else None) for i in drawn
+        )
+        return f' opacity=".8" data-points="{" ".join(map(str, numbers))}"'
 
     def _dots(self, places: np.ndarray, dots: Dots, size: float, more: str = "") -> str:
         """One path, in which each dot begins with a move to its centre."""

@@ -1,13 +1,16 @@
 """Figures of one model's predictions."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from heldout.report.calibration import coverage, pit_curve
-from heldout.report.drawing.axis import LINEAR, axis_for, fitting_scale
+from heldout.report.calibration import coverage, pit_curve, reliability_bins
+from heldout.report.drawing.axis import LINEAR, SQUARE_ROOT, Axis, axis_for, fitting_scale
 from heldout.report.drawing.chart import (
     Band,
     Chart,
     Colour,
+    Dots,
     Line,
     Mark,
     flagged_dots,
@@ -16,13 +19,14 @@ from heldout.report.drawing.chart import (
     thinned,
 )
 from heldout.report.figures.plot import Plot, stretching, thinning
-from heldout.report.text import capitalised, named, percent, shortened
+from heldout.report.text import capitalised, counted, integer, named, number, percent, shortened
 from heldout.report.view import RunView
 
 # Means that span less of the data's range would be stretched into a false trend: holding out a
 # high value lowers its own prediction.
 _FLAT_SHARE = 0.15
 _MAX_UPRIGHT_LABEL = 32  # columns
+_TICK_COLUMNS = 40  # as many as fit along an axis
 
 
 def predictions(results: RunView, model: str) -> Plot | None:
@@ -77,4 +81,63 @@ def calibration(results: RunView, model: str) -> Plot | None:
         f"The PIT curve of {named(model)} {'stays inside' if curve.inside else 'leaves'} the "
         "95% band.",
         Chart(x, axis_for("ECDF − uniform", curve.excess, curve.band, -curve.band), marks),
+    )
+
+
+def rootogram(results: RunView, model: str) -> Plot | None:
+    found = results.records[model].frequencies
+    if found is None or found.binary:
+        return None
+    starts, observed, expected = (
+        np.array(v) for v in (found.starts, found.observed, found.expected)
+    )
+    at, response = np.arange(len(starts)), results.records[model].response_expression
+    every = -(-len(at) * (len(f"{starts[-1]:.0f}") + 2) // _TICK_COLUMNS)
+    ticks = {float(i): f"{starts[i]:.0f}" for i in range(0, len(at), every)}
+    wide = bool((np.diff(starts) > 1).any())
+    label = shortened(response, _MAX_UPRIGHT_LABEL) + ", from each bin's start" * wide
+    y = axis_for("Frequency", 0, observed, expected, scale=SQUARE_ROOT)
+    marks: list[Mark] = [
+        Band(np.array([i - 0.42, i + 0.42]), np.zeros(2), np.full(2, count), Colour.SILVER)
+        for i, count in enumerate(observed)
+    ]
+    marks += [Line(at, expected, Colour.BLUE, 1), Dots(at, expected, size=4)]
+    # On the scale of square roots, a count's noise is the same at any size.
+    worst = int(np.abs(np.sqrt(observed) - np.sqrt(expected)).argmax()) if starts[0] else 0
+    ends = [f"{value:.0f}" for value in (starts[worst], np.append(starts, 0)[worst + 1] - 1)]
+    what = f"values of {' to '.join(dict.fromkeys(ends))}"
+    if worst == len(at) - 1:
+        what = f"values of {ends[0]} or more"
+    elif worst == 0:
+        what = "zeros" if ends[1] == "0" else f"values up to {ends[1]}"
+    return Plot(
+        f"Rootogram of {named(model)}",
+        "Bars are the observed frequencies, and dots those that the held-out predictions expect, "
+        "on a square-root scale. The last bin is open-ended." + " Later bins are wider." * wide,
+        f"{named(model)} expects {number(expected[worst])} {what}, and the data have "
+        f"{integer(observed[worst])}.",
+        Chart(Axis(label, -0.7, len(at) - 0.3, ticks), replace(y, low=0), marks),
+    )
+
+
+def reliability(results: RunView, model: str) -> Plot | None:
+    found = results.records[model].frequencies
+    if found is None or not found.binary:
+        return None
+    bins = reliability_bins(results.predictions[model])
+    x, y, lower, upper = (bins[c].to_numpy() for c in ("predicted", "share", "lower", "upper"))
+    missed = (x < lower) | (x > upper)
+    across, up = (axis_for(label, 0, 1) for label in ("Held-out probability", "Observed share"))
+    marks = [
+        segments((0, 1), (0, 1), Colour.GREY, 0.8),
+        segments((x, x), (lower, upper), Colour.SILVER, 1.5),
+        *flagged_dots(x, y, missed),
+    ]
+    return Plot(
+        f"Predicted probabilities of {named(model)}",
+        "Values are binned by their held-out probability of a 1. Bars are 95% intervals for the "
+        "share of ones, and a diamond's misses the diagonal, as one in twenty does by chance.",
+        f"The probabilities of {named(model)} agree with the observed share in "
+        f"{integer((~missed).sum())} of {counted(len(x), 'bin')}.",
+        Chart(across, up, marks),
     )

@@ -1,0 +1,88 @@
+"""Tables of the parameters."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from heldout.fit.convergence import MAX_RHAT, MIN_ESS
+from heldout.report import doubts, parameters
+from heldout.report.tables.table import (
+    PageTable,
+    doubt_notes,
+    numbers,
+    signed,
+    texts,
+    with_doubts,
+)
+from heldout.report.text import beside, integer, named
+from heldout.report.view import RunView
+
+_MAX_ROWS = 100  # parameters.csv has the rest
+_FOLDS_NAMED = 3  # for each parameter
+
+
+def summaries(results: RunView, model: str) -> PageTable:
+    table = parameters.labelled(results.parameters[model])
+    table = table[(table["sd"] != 0) | table["long"]]
+    ranges = table[table["long"]].reset_index().groupby("variable", sort=False)
+    joined = ranges.agg(
+        place=("index", "first"),
+        size=("size", "first"),
+        low=("mean", "min"),
+        high=("mean", "max"),
+        sd=("sd", "median"),
+        rhat=("rhat", "max"),
+        ess_bulk=("ess_bulk", "min"),
+        ess_tail=("ess_tail", "min"),
+    )
+    joined["label"] = [f"{name} ({integer(size)} values)" for name, size in joined["size"].items()]
+    every = pd.concat([table[~table["long"]], joined.set_index("place")]).sort_index()
+    rows = every.head(_MAX_ROWS)
+    long, unmixed = rows["low"].notna(), ~(rows["rhat"] <= MAX_RHAT)
+    slow = {column: ~(rows[column] >= MIN_ESS) for column in ("ess_bulk", "ess_tail")}
+    columns = [texts("Parameter", rows["label"])]
+    for title, column in (("Mean", "mean"), ("SD", "sd"), ("5%", "lower"), ("95%", "upper")):
+        cells = list(map(beside, rows[column], rows["sd"]))
+        if column == "mean":
+            spans = zip(rows["low"], rows["high"], rows["sd"], strict=True)
+            ends = [f"{beside(low, sd)} to {beside(high, sd)}" for low, high, sd in spans]
+            cells = list(pd.Series(ends, rows.index).where(long, cells))
+        columns.append(replace(numbers(title, rows[column], 0), cells=cells))
+    columns += [
+        with_doubts(numbers("R-hat", rows["rhat"], 3), unmixed),
+        with_doubts(numbers("Bulk ESS", rows["ess_bulk"], integer), slow["ess_bulk"]),
+        with_doubts(numbers("Tail ESS", rows["ess_tail"], integer), slow["ess_tail"]),
+    ]
+    notes = doubt_notes(
+        {
+            "R-hat": f"above the limit of {MAX_RHAT}" * bool(unmixed.any()),
+            "ESS": f"below the limit of {MIN_ESS}" * any(map(any, slow.values())),
+            "Every figure": "".join(doubts.of_fit(results)[model]),
+        }
+    )
+    if long.any():
+        notes.append(
+            "A long variable is given by the range of its means, its median SD, and its worst "
+            "R-hat and ESS."
+        )
+    if long.any() or len(every) > len(rows):
+        notes.append("parameters.csv has every element.")
+    return PageTable(f"Parameters of {named(model)}", columns, notes=notes)
+
+
+def shifts(results: RunView, model: str) -> PageTable:
+    found = parameters.shifts(results, model)
+    columns = [texts("Parameter", found)]
+    for place in range(min(_FOLDS_NAMED, *map(len, found.values()))):
+        rows = [table.iloc[place] for table in found.values()]
+        units = [] if results.scheme.interleaved else [row["unit"] for row in rows]
+        order = ("Most", "Second", "Third")[place]
+        columns += [
+            texts(order, (parameters.fold_name(results, row) for row in rows), units),
+            numbers("Shift", (row["shift"] for row in rows), signed, order.lower()),
+        ]
+    notes = []
+    if results.criteria.at[model, "n_refit"] < results.criteria.at[model, "n"]:
+        notes.append(f"Only the {results.unit}s that were refitted are considered.")
+    title = f"What moves each parameter of {named(model)} when held out, in posterior sds"
+    return PageTable(title, columns, notes=notes)
