@@ -129,7 +129,10 @@ def test_a_caution_that_every_verdict_shares_is_given_once(tmp_path):
 def test_a_name_that_looks_like_a_caution_does_not_split_the_answer(tmp_path):
     name = "a Treat this with caution: b; c"
     page = page_of(write_results(tmp_path, [name], 8))
-    assert f'class="answer"><var>{name}</var> is the only model' in page and 'class="reservation"' not in page
+    assert (
+        f'class="answer"><var>{name}</var> is the only model' in page
+        and 'class="reservation"' not in page
+    )
 
 
 def test_results_of_the_first_format_render(tmp_path):
@@ -323,8 +326,7 @@ def test_output_is_the_same_in_another_process(tmp_path):
         page_of(first)
     code = (
         "import pathlib, sys; from heldout.report.page import write_report;"
-        "from heldout.report.text import unmarked
-from heldout.report.view import RunView; out = pathlib.Path(sys.argv[1]);"
+        "from heldout.report.view import RunView; out = pathlib.Path(sys.argv[1]);"
         "write_report(RunView(out), out / 'report.html', out / 'figures');"
         "assert not {'scipy', 'matplotlib'} & set(sys.modules)"
     )

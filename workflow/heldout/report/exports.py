@@ -50,8 +50,8 @@ def as_csv(table: PageTable) -> str:
     """Unrounded, with each standard error and each mark of doubt in a column of its own."""
     parts = []
     for column in _with_remarks(table):
-        cells = column.values or [unmarked(cell) for cell in column.cells]
-        parts.append(pd.Series(cells, name=column.heading))
+        cells = [unmarked(cell) for cell in column.cells]
+        parts.append(pd.Series(column.values or cells, name=column.heading))
         if column.errors:
             parts.append(pd.Series(column.errors, name=f"{column.heading} SE"))
         if any(column.doubted):

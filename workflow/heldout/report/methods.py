@@ -85,7 +85,8 @@ def _fits(results: RunView) -> Iterator[str]:
         yield f"We kept the rows with {record.filter}, which left out {left_out}."
     for name, record in results.records.items():
         if (length := record.fit.length) > 1:
-            yield f"The chains of {named(name)} were run on to {length} times their length, and thinned."
+            whose = f"The chains of {named(name)}"
+            yield f"{whose} were run on to {length} times their length, and thinned."
     if results.dropped_rows:
         yield f"We left out {counted(len(results.dropped_rows), 'row')} with missing values."
     if moved := [name for name, r in results.records.items() if r.jacobian is not None]:
