@@ -106,6 +106,26 @@ class Results:
         """How far the held-out PIT values are from uniform."""
         return self.plot("calibration", model, ax)
 
+    def plot_rootogram(self, model: str | None = None, ax: "Axes | None" = None) -> "Figure":
+        """The observed frequencies of a count against those that are expected when held out."""
+        return self.plot("rootogram", model, ax)
+
+    def plot_reliability(self, model: str | None = None, ax: "Axes | None" = None) -> "Figure":
+        """The share of ones in a binary response against its held-out probability."""
+        return self.plot("reliability", model, ax)
+
+    def plot_shifts(self, model: str | None = None, ax: "Axes | None" = None) -> "Figure":
+        """How far holding out each fold moves the main parameters."""
+        return self.plot("shifts", model, ax)
+
+    def plot_parameters(self, ax: "Axes | None" = None) -> "Figure":
+        """The parameters that the leading models share, side by side."""
+        return self.plot("parameters", ax=ax)
+
+    def plot_sizes(self, ax: "Axes | None" = None) -> "Figure":
+        """The elpd of nested models against their number of parameters."""
+        return self.plot("sizes", ax=ax)
+
     def plot_psis_error(self, ax: "Axes | None" = None) -> "Figure":
         """PSIS against the refits, point by point."""
         return self.plot("psis-error", ax=ax)

@@ -37,7 +37,7 @@ def high_p_waic(results: RunView, model: str) -> int:
 def gap_from_refits(results: RunView, method: Method, model: str) -> float:
     """How far PSIS or WAIC is above the total that refits gave; 0 unless that is notable."""
     row = results.criteria.loc[model]
-    gap = row[method.column] - row["elpd_exact"]
+    gap = float(row[method.column]) - float(row["elpd_exact"])
     same_task = method is PSIS or not results.waic_caveat
     return gap if same_task and abs(gap) > NOTABLE_GAP + GAP_ERRORS * row["mcse_exact"] else 0.0
 

@@ -22,7 +22,7 @@ def claim(comparison: Comparison, row: Standing) -> str:
     way = "raise" if leak > 0 else "lower"
     return (
         f"{_finding(comparison, row)} Summaries of the response, which keep the held-out values, "
-        f"{way} its elpd by about {nats(abs(leak), 2)}."
+        f"{way} its elpd by about {nats(abs(leak), comparison.decimals)}."
     )
 
 

@@ -25,7 +25,7 @@ def checks(results: RunView) -> list[Check]:
 
 def next_steps(results: RunView, found: list[Check]) -> list[str]:
     if results.run.partial:
-        return ["Let the run finish, before you rely on these figures."]
+        return ["Let the run finish, or start it again with the same command."]
     if any(check.level == "problem" for check in found):
         return ["Mend the problems above and run again, before you rely on these figures."]
     steps: list[str] = []

@@ -82,7 +82,7 @@ def shifts(results: RunView, model: str) -> PageTable:
             numbers("Shift", (row["shift"] for row in rows), signed, order.lower()),
         ]
     notes = []
-    if results.criteria.at[model, "n_refit"] < results.criteria.at[model, "n"]:
-        notes.append(f"Only the {results.unit}s that were refitted are considered.")
+    if (results.pointwise[model]["status"] != "ok").any():
+        notes.append("A fold without a sound refit or a low Pareto k is left out.")
     title = f"What moves each parameter of {named(model)} when held out, in posterior sds"
     return PageTable(title, columns, notes=notes)
