@@ -72,7 +72,9 @@ def test_each_model_has_its_own_method_and_a_poor_fit_spoils_no_other(finished, 
     again = heldout.load(done.results).compare().set_index("model")
     np.testing.assert_array_equal(again["elpd"], rows["elpd"])
     assert "PSIS for quick" in " ".join(said.split())
-    assert "For quick, the held-out posteriors" in (done.results / "report.html").read_text("utf-8")
+    assert "For <var>quick</var>, the held-out posteriors" in (
+        done.results / "report.html"
+    ).read_text("utf-8")
 
 
 @pytest.mark.slow
