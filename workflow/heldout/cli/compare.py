@@ -39,7 +39,8 @@ def main(arguments: Namespace) -> int:
     draft, project = draft_project(config["models"], given), Path(arguments.directory)
     with written_project(draft, project), contextlib.chdir(project):
         print(f"The project is in {project}, and the paths below start there.")
-        if status := run.main(Namespace(flags=["--cores", arguments.cores])):
+        flags = ["--cores", arguments.cores, *["--keep-going"] * arguments.keep_going]
+        if status := run.main(Namespace(flags=flags)):
             print(_HOW_TO_SET, file=sys.stderr)
         return status
 

@@ -82,6 +82,9 @@ def _add_compare(compare: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="where the project is written",
     )
+    compare.add_argument(
+        "--keep-going", "-k", action="store_true", help="finish the other models if one fails"
+    )
     compare.add_argument("--cores", "-c", default="all", metavar="N")
 
 
