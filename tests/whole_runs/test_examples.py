@@ -49,7 +49,8 @@ def assert_within_monte_carlo_error(criteria, expected):
 
 
 def test_every_example_is_offered_and_has_a_page():
-    assert {path.name for path in EXAMPLES.iterdir() if path.is_dir()} == set(NAMES) - {"stackloss"}
+    projects = {path.name for path in EXAMPLES.iterdir() if path.is_dir()} - {"notebook"}
+    assert projects == set(NAMES) - {"stackloss"}
     assert {path.stem for path in (EXAMPLES.parent / "docs/examples").glob("*.md")} == set(NAMES)
 
 
