@@ -20,3 +20,17 @@ def test_it_can_be_turned_off(tmp_path, capsys):
         bar.say("heldout: a notice\n")
         bar.refresh()
     assert capsys.readouterr().err == ""
+
+
+def test_it_moves_with_the_full_fits_before_any_time_is_known(tmp_path):
+    shares = []
+    with ProgressBar(tmp_path, "out", shown=True) as bar:
+        for stages in (
+            [("full fit", 0.5), ("waiting",)],
+            [("waiting",), ("full fit", 0.5)],
+        ):
+            activities = [Activity(name, *stage) for name, stage in zip("ab", stages, strict=True)]
+            save_record(tmp_path / Paths("out").progress, RunProgress(activities, 20))
+            bar.refresh()
+            shares.append(bar.bar.n)
+    assert 0 < 2 * shares[0] == shares[1] < 0.5

@@ -10,12 +10,22 @@ from heldout.pipeline.paths import Paths
 
 _FORMAT = "{percentage:3.0f}% |{bar:20}| {elapsed} {desc}"
 _MAX_NAMED = 2  # of the models at work, so that the line fits
+# Where a model's stages lie on the bar until the time is known. They stop early, so as not to
+# promise too much.
+_STAGE_SHARES = {
+    "compiling": (0.02, 0.02),
+    "full fit": (0.05, 0.25),
+    "audit": (0.25, 0.25),
+    "tuning the refits": (0.3, 0.3),
+    "done": (0.3, 0.3),
+}
 
 
 class ProgressBar:
     def __init__(self, project: Path, results: str, shown: bool) -> None:
         self.shown, self.paths = shown, Paths(results)
         self.paths.progress = project / self.paths.progress  # the run works in another folder
+        self.reached: dict[str, float] = {}  # by model, since it waits between its stages
         self.bar = tqdm(desc="starting", total=1, bar_format=_FORMAT, disable=not shown)
 
     def __enter__(self) -> "ProgressBar":
@@ -31,12 +41,20 @@ class ProgressBar:
 
     def refresh(self) -> None:
         if self.shown and (progress := read_progress(self.paths)):
-            self.bar.n, self.bar.desc = max(self.bar.n, _share(progress)), _doing(progress)
+            self.bar.n = max(self.bar.n, self._by_stage(progress), _by_time(progress))
+            self.bar.desc = _doing(progress)
         self.bar.refresh()
 
+    def _by_stage(self, progress: RunProgress) -> float:
+        for each in (each for each in progress.activities if each.model):
+            start, end = _STAGE_SHARES.get(each.stage, (0, 0))
+            share = start + (end - start) * (each.share or 0)
+            self.reached[each.model] = max(share, self.reached.get(each.model, 0))
+        return sum(self.reached.values()) / max(len(self.reached), 1)
 
-def _share(progress: RunProgress) -> float:
-    """Of the time, by the longer forecast. There is none before the refits begin."""
+
+def _by_time(progress: RunProgress) -> float:
+    """By the longer forecast. There is none before the refits begin."""
     if progress.most_left is None:
         return 0
     return progress.seconds / (progress.seconds + progress.most_left + 1)
