@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 
+import cmdstanpy
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,7 +65,7 @@ def test_the_project_holds_all_that_its_config_names(tmp_path):
         (tmp_path / folder / "m.stan").write_text("data {\n#include part.stan\n}\nmodel {}")
         (tmp_path / folder / "part.stan").write_text(f"int {folder};\nint N;")
     (tmp_path / "w.csv").write_text("1,2")
-    inputs = {"W": {"file": tmp_path / "w.csv"}, "X": FRAME, "file": "x", "v": np.arange(2)}
+    inputs = {"W": {"file": tmp_path / "w.csv"}, "X": -FRAME, "file": "x", "v": np.arange(2)}
     data = {"N": np.int64(2), "y": FRAME["x"] / 3, "flag": [True, False], "t": (1, 2.5)}
     models = {
         "1": {"stan": tmp_path / "one/m.stan", "inputs": inputs},
@@ -81,6 +82,47 @@ def test_the_project_holds_all_that_its_config_names(tmp_path):
     assert [config["models"]["1"]["inputs"][key] for key in ("file", "v")] == ["x", [0, 1]]
     stored = json.loads((project / config["models"]["2"]["data"]).read_text())
     assert stored == {"N": 2, "y": [0.1 / 3, 0.2 / 3], "flag": [1, 0], "t": {"1": 1, "2": 2.5}}
+
+
+GROUPED = pd.DataFrame(
+    {"x": [0.1, 0.2, 0.4], "g": pd.Categorical(list("aab"), ["b", "a"]), "notes": [[], [1], []]},
+    index=pd.Index([7, 8, 9], name="id"),
+)
+
+
+def with_input(folder, entry):
+    config = write(folder, {"a": {"stan": PROGRAM, "inputs": {"X": entry}}}, data=GROUPED)
+    return config["models"]["a"]["inputs"]["X"]
+
+
+def test_columns_of_the_data_go_by_name_and_others_without_their_index(tmp_path):
+    assert with_input(tmp_path, GROUPED[["x"]]) == ["x"]
+    assert with_input(tmp_path, GROUPED["x"]) == "x"
+    assert with_input(tmp_path, 2 * GROUPED["x"]) == [0.2, 0.4, 0.8]
+    assert with_input(tmp_path, pd.Series({"b": 1, "a": 2})) == [1, 2]
+    for entry in (doubled := 2 * GROUPED[["x"]], {"file": doubled}):
+        stored = pd.read_parquet(tmp_path / with_input(tmp_path, entry)["file"])
+        assert stored.to_dict("list") == {"x": [0.2, 0.4, 0.8]}
+
+
+@pytest.mark.parametrize(
+    ("entry", "labels"),
+    [(GROUPED[["x"]][::-1], "the rows of `data`"), (pd.Series({"a": 2, "b": 1}), "the groups")],
+)
+def test_an_input_whose_index_shows_another_order_is_refused(tmp_path, entry, labels):
+    with pytest.raises(HeldoutError, match=f"models.a.inputs.X: its index holds {labels}"):
+        with_input(tmp_path, entry)
+
+
+def test_a_cmdstan_model_brings_its_include_paths(tmp_path, monkeypatch):
+    monkeypatch.setattr(cmdstanpy.compilation, "compile_stan_file", lambda *_, **__: "absent")
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/size.stan").write_text("int N;")
+    (tmp_path / "m.stan").write_text("data {\n#include size.stan\n}")
+    options = {"include-paths": [str(tmp_path / "parts")]}
+    model = cmdstanpy.CmdStanModel(tmp_path / "m.stan", stanc_options=options)
+    write(tmp_path / "p", [model])
+    assert (tmp_path / "p/stan/m.stan").read_text() == "data {\nint N;\n}"
 
 
 @pytest.mark.parametrize("name", ["config.yaml", "data/data.parquet", "heldout-inputs.json"])

@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,6 @@ from typing import Any
 from heldout.config.request import matching_files
 from heldout.config.settings import Sampler
 from heldout.config.validation import validate
-from heldout.core import limits
 from heldout.core.errors import HeldoutError, listing
 from heldout.core.files import digest
 from heldout.core.names import folder
@@ -33,10 +33,9 @@ class Draft:
 def draft_project(models: Any, keys: Mapping[str, Any]) -> Draft:
     """`keys` are the config's other keys, with objects where it would have paths."""
     files = _Files()
-    content = files.with_tables(keys, "") | {
+    content = files.with_tables(keys) | {
         "models": {
-            name: _model(files, str(name), given, keys.get("sampler"))
-            for name, given in by_name(models).items()
+            name: _model(files, str(name), given, keys) for name, given in by_name(models).items()
         }
     }
     config, written = validate(content)
@@ -70,33 +69,27 @@ class _Files:
         self.contents[path] = content
         return path
 
-    def with_tables(self, keys: Mapping[str, Any], model: str) -> dict[str, Any]:
+    def with_tables(self, keys: Mapping[str, Any], model: str = "") -> dict[str, Any]:
         """The keys of the config or of one model, with a path for each table among them."""
-        found = {}
-        for key, value in keys.items():
-            stem = f"{folder(model)}.{key}" if model else key
-            try:
-                if key in _TABLE_KEYS and value is not None:
-                    found[key] = self._table(value, stem)
-                else:
-                    found[key] = self._with_files(value, stem, depth=0)
-            except HeldoutError as error:
-                where = f"models.{model}.{key}" if model else key
-                raise HeldoutError(f"In the config, {where}: {error}") from None
+        found = dict(keys)
+        for key in (key for key in _TABLE_KEYS if keys.get(key) is not None):
+            with _about(f"models.{model}.{key}" if model else key):
+                found[key] = self._table(keys[key], f"{folder(model)}.{key}" if model else key)
         return found
 
-    def _with_files(self, value: Any, stem: str, depth: int) -> Any:
-        """Below those keys, a table is a DataFrame or whatever `file` names."""
-        if _is_frame(value):
-            return {"file": self._table(value, stem)}
-        if not isinstance(value, Mapping) or depth > limits.MAX_CONFIG_DEPTH:
-            return value
-        return {
-            key: self._table(inner, stem)
-            if key == "file" and (depth or not stem.endswith(".inputs"))
-            else self._with_files(inner, f"{stem}.{folder(str(key))}", depth + 1)
-            for key, inner in value.items()
-        }
+    def entry(self, given: Any, stem: str, data: Any) -> Any:
+        """An entry of `inputs`, where a table is a DataFrame or whatever `file` names."""
+        if isinstance(given, Mapping) and given.keys() == {"file"} and _is_frame(given["file"]):
+            given = given["file"]
+        if _is_a(given, "NDFrame"):
+            from heldout.api.pandas_inputs import as_entry
+
+            given = as_entry(given, data)
+        if _is_frame(given):
+            given = {"file": given}
+        if isinstance(given, Mapping) and "file" in given:
+            return {**given, "file": self._table(given["file"], stem)}
+        return given
 
     def _table(self, given: Any, stem: str) -> str:
         if isinstance(given, str | os.PathLike):
@@ -114,10 +107,24 @@ class _Files:
         )
 
 
-def _model(files: _Files, name: str, given: Any, shared_sampler: Any) -> dict[str, Any]:
+@contextmanager
+def _about(key: str) -> Iterator[None]:
+    try:
+        yield
+    except HeldoutError as error:
+        raise HeldoutError(f"In the config, {key}: {error}") from None
+
+
+def _model(files: _Files, name: str, given: Any, shared: Mapping[str, Any]) -> dict[str, Any]:
     keys = dict(given) if isinstance(given, Mapping) else {"stan": given}
     program, fit = keys.pop("stan", None), keys.pop("fit", None)
     found = files.with_tables(keys, name)
+    if isinstance(inputs := keys.get("inputs"), Mapping):
+        data, found["inputs"] = shared.get("data") if keys.get("data") is None else keys["data"], {}
+        for variable, entry in inputs.items():
+            with _about(f"models.{name}.inputs.{variable}"):
+                stem = f"{folder(name)}.inputs.{folder(str(variable))}"
+                found["inputs"][variable] = files.entry(entry, stem, data)
     try:
         if program is not None:
             found["stan"] = files.add("stan", *_program(program, name))
@@ -125,7 +132,7 @@ def _model(files: _Files, name: str, given: Any, shared_sampler: Any) -> dict[st
             found["fit"] = [files.add(*copy) for copy in _fit_copies(fit)]
     except HeldoutError as error:
         raise HeldoutError(f"Model '{name}': {error}") from None
-    samplers = [shared_sampler or {}, found.get("sampler") or {}]
+    samplers = [shared.get("sampler") or {}, found.get("sampler") or {}]
     if _is_a(fit, "CmdStanMCMC") and all(isinstance(sampler, Mapping) for sampler in samplers):
         needed = {k: v for k, v in _refit_settings(fit).items() if k not in samplers[0]}
         found["sampler"] = {**needed, **samplers[1]} or None
