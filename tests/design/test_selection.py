@@ -77,3 +77,14 @@ def test_random_and_given_folds_exclude_each_other():
     assert validate(filled)[0].cv.scheme_keys == {"folds": "block"}
     with pytest.raises(HeldoutError, match="'k' is for random folds"):
         validate(config | {"cv": {"scheme": "kfold", "folds": "block", "k": 3}})
+
+
+@pytest.mark.parametrize(
+    ("form", "test"),
+    [("2023-{month}-{day}", '"2023-10-02" <= day'), ("{day} {name} 2023", 'day > "15 Sep 2023"')],
+)
+def test_a_date_divides_the_rows_in_time_and_not_by_spelling(bench, form, test):
+    months = [(9, "Sep"), (10, "Oct")] * 4
+    days = [form.format(month=m, name=name, day=2 * i + 1) for i, (m, name) in enumerate(months)]
+    model = prepared(bench, COLUMNS | {"day": days}, cv={"scheme": "holdout", "test": test})
+    assert [unit.label for unit in model.scheme.units] == [2, 4, 6, 8]

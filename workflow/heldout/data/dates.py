@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -53,15 +53,23 @@ def time_order(table: Table, column: str) -> np.ndarray:
                 "count time in whole numbers."
             )
         return values
+
+    def fail(text: str, problem: str) -> NoReturn:
+        raise HeldoutError(
+            f"Cannot order by column '{header}' of {table.path.name}: '{text}' in "
+            f"{table.where(values == text)} {problem}"
+        )
+
+    return date_ranks(values, fail)
+
+
+def date_ranks(values: np.ndarray, fail: Callable[[str, str], NoReturn]) -> np.ndarray:
+    """`fail` is given a text that has no sure place in time, and the reason."""
     texts, positions = np.unique(values.astype(str), return_inverse=True)
 
     def refuse(marked: Any, problem: str) -> None:
         if np.any(marked):
-            text = texts[np.argmax(marked)]
-            raise HeldoutError(
-                f"Cannot order by column '{header}' of {table.path.name}: '{text}' in "
-                f"{table.where(values == text)} {problem}"
-            )
+            fail(texts[np.argmax(marked)], problem)
 
     return _ranks(_times(texts.tolist(), refuse))[positions].astype(float)
 

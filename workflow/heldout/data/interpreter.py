@@ -10,6 +10,7 @@ from heldout.core import limits
 from heldout.core.errors import HeldoutError, listing
 from heldout.data import maths
 from heldout.data.bases import BASES, products
+from heldout.data.dates import date_ranks
 from heldout.data.grammar import COMPARISONS, Expression, parse
 from heldout.data.maths import Value
 from heldout.data.names import suggestion
@@ -151,7 +152,7 @@ class Interpreter:
         if not (left.is_text and right.is_text):
             self.fail("text is compared with a number. Only text takes quotes.")
         if operator not in ("==", "!="):
-            self.fail("text has no order. Use == or !=, or levels() to give it one.")
+            return self._operate(operator, *self._in_time(*self._aligned(left, right)))
         constant, column = sorted(self._aligned(left, right), key=lambda side: side.data.ndim)
         known = sorted(set(column.data.flat))
         # A misspelt label would otherwise give a predictor that is all zeros.
@@ -161,6 +162,16 @@ class Interpreter:
         self.table.refuse_alike(left.column, right.column, like=word)
         same = left.data == right.data
         return Value(np.asarray(same == (operator == "=="), dtype=float))
+
+    def _in_time(self, left: Value, right: Value) -> tuple[Value, Value]:
+        def fail(text: str, problem: str) -> NoReturn:
+            self.fail(
+                f"text has no order unless it is dates, and '{text}' {problem} Compare labels by "
+                "== or !=, or give them an order with levels()."
+            )
+
+        ranks = np.split(date_ranks(np.append(left.data, right.data), fail), [left.data.size])
+        return Value(ranks[0].reshape(left.data.shape)), Value(ranks[1].reshape(right.data.shape))
 
     def _call(self, function: str, nodes: Sequence[Expression]) -> Value:
         if function not in _FUNCTIONS:

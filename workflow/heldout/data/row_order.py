@@ -8,6 +8,7 @@ import numpy as np
 
 from heldout.core.errors import HeldoutError
 from heldout.data.arrangement import Arrangement
+from heldout.data.dates import time_order
 from heldout.data.groups import Groups
 from heldout.data.inputs import Input
 from heldout.data.table import Table
@@ -17,8 +18,6 @@ def rows_by_group(groups: Groups, column: str | None, table: Table) -> np.ndarra
     """The rows' positions, group after group, and within each in the order of `column`."""
     if not column:
         return np.argsort(groups.of_row, stable=True)
-    from heldout.data.dates import time_order
-
     times = time_order(table, column)
     order = np.lexsort((times, groups.of_row))
     tied = (np.diff(groups.of_row[order]) == 0) & (np.diff(times[order]) == 0)

@@ -10,6 +10,7 @@ from heldout.config.settings import CrossValidation, Model
 from heldout.core.errors import HeldoutError
 from heldout.data.arrangement import Arrangement
 from heldout.data.binding import Bound
+from heldout.data.dates import time_order
 from heldout.data.expressions import evaluate, marked_rows, used_columns
 from heldout.data.table import Table
 from heldout.design.plan import Rows
@@ -107,11 +108,6 @@ def describe_rows(
         y.shape[row_axis(y.shape, len(table.rows) or entries or 0)] for y in response.values()
     ]
     count = len(table.rows) if len(table.rows) in lengths else max(lengths)
-    times = []
-    if cv.order_by:
-        from heldout.data.dates import time_order
-
-        times = time_order(table, cv.order_by).tolist()
     with about_key("cv.test"):
         test = marked_rows(cv.test, table).tolist() if cv.test else []
     rows = Rows(
@@ -119,7 +115,7 @@ def describe_rows(
         groups=table.labels(cv.by) if cv.by else [],
         strata=table.labels(cv.stratify) if cv.stratify else [],
         units=table.labels(model.units) if model.units else [],
-        times=times,
+        times=time_order(table, cv.order_by).tolist() if cv.order_by else [],
         censored=(evaluate(model.censored, table) != 0).tolist() if model.censored else [],
         folds=table.labels(cv.folds) if cv.folds else [],
         test=test,
