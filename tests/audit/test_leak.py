@@ -1,6 +1,7 @@
 """What summaries of the response leak, by each route, against closed forms."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -100,6 +101,17 @@ def test_a_response_that_is_scaled_among_the_inputs(bench, y, cv):
     _check(
         lambda: SUMMARIES.audit(bench, "prior from the inputs", table, inputs=inputs, cv=cv),
         expected,
+    )
+
+
+@pytest.mark.parametrize("lost", [0, 1], ids=["numpy", "R"])
+def test_a_response_that_was_scaled_before_it_went_into_json(bench, lost):
+    y, keys = SHUFFLED, {"as_json": True, "table": "rows.csv"}
+    pd.DataFrame({"w": y}).to_csv("rows.csv", index=False)
+    data = {"x": 0 * y, "y": ((y - y.mean()) / y.std(ddof=lost)).round(4), "sigma": 0, "width": 1}
+    _check(
+        lambda: SUMMARIES.audit(bench, "prior from the inputs", data, **keys),
+        _leak(y, lambda seen: (seen.mean(), seen.std(ddof=lost), seen.std(ddof=lost))),
     )
 
 

@@ -117,6 +117,8 @@ def test_each_groups_least_response_may_bound_a_parameter(bench):
         ({"u": {"summary": "mean(y)", "by": "subject"}}, r"`u` is computed from the response"),
         ({"u": {"summary": "sum(y > 0)", "by": "subject"}}, r"`u` is computed from the response"),
         ({"u": {"value": "usual", "by": "subject"}}, "each group's mean of the response"),
+        ({"u": {"value": "scale(usual)", "by": "subject"}}, "each group's mean of the response"),
+        ({"x": {"pad": "usual", "by": "subject"}}, "each group's mean of the response"),
         ({"x": {"pad": "y > 0", "by": "subject"}}, r"`x` is computed from the response"),
         ({"length": {"sizes": "subject", "order_by": "y"}}, "computed from the response"),
     ],
@@ -125,3 +127,22 @@ def test_group_values_may_not_give_the_response_away(bench, inputs, message):
     usual = [Y[name == GROUP].mean().round(3) for name in GROUP]
     with pytest.raises(HeldoutError, match=message):
         bench.prepare(PANEL, COLUMNS | {"usual": usual}, inputs=PADDED | inputs)
+
+
+def test_the_lengths_are_not_suggested_as_the_response(bench):
+    program = """
+    data { int S; int T; array[S] int length; array[S, T] int pumps; }
+    transformed data {
+      array[S, T, 3] int pumped;
+      for (s in 1:S) for (t in 1:length[s]) for (k in 1:3) {
+        if (k <= pumps[s, t]) pumped[s, t, k] = 1; else pumped[s, t, k] = 0;
+      }
+    }
+    parameters { real a; }
+    model {
+      for (s in 1:S) for (t in 1:length[s]) for (k in 1:pumps[s, t] + 1)
+        pumped[s, t, k] ~ bernoulli_logit(a);
+    }"""
+    inputs = {"length": {"sizes": "subject"}, "pumps": {"pad": "y > 0", "by": "subject"}}
+    with pytest.raises(HeldoutError, match="Set `response: pumps`"):
+        bench.prepare(program, COLUMNS, inputs=inputs)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from heldout.audit.together import check_together
 from heldout.config.validation import validate
@@ -56,6 +57,20 @@ def test_a_transformed_response_is_scored_on_the_scale_of_the_column(bench, y, s
     check_together([plain, other])
     assert list(other.outcome.values) == ["Reaction"] and not plain.outcome.log_jacobian
     np.testing.assert_allclose(other.outcome.log_jacobian["y"], np.log(slope), atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("y", "summary", "slope"),
+    [
+        (stats.zscore(REACTION), "scale(Reaction)", 1 / REACTION.std()),
+        (REACTION - REACTION.mean(), "(Reaction - mean(Reaction))", 1),
+        (REACTION / REACTION.std() / 2, "Reaction / sd(Reaction)", 0.5 / REACTION.std()),
+    ],
+)
+def test_the_audit_is_told_of_a_response_that_was_centred_or_scaled(bench, y, summary, slope):
+    plan = prepared(bench, y.round(4)).plan
+    assert plan.summary_inputs["y"][0].endswith(summary) and "Reaction" in plan.response_columns
+    np.testing.assert_allclose(plan.outcome.log_jacobian.get("y", 0), np.log(slope), atol=1e-4)
 
 
 def test_codes_agree_with_labels(bench):

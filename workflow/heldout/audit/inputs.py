@@ -10,7 +10,6 @@ from heldout.core.errors import HeldoutError, listing
 from heldout.data.binding import Bound
 from heldout.data.expressions import rowwise_columns
 from heldout.data.grammar import Expression, parse
-from heldout.data.grouped import GroupSource
 from heldout.data.maths import SUMMARIES
 from heldout.data.table import Table
 from heldout.language import syntax as s
@@ -53,29 +52,28 @@ def check_inputs(reading: Reading, bound: Bound, table: Table, trust: bool) -> N
                 + " If it is no predictor, set `trust_log_lik: true`."
                 * (name not in predictors and name not in bound.by_group)
             )
-    for name, *_ in suspects:
-        if name in bound.by_group and _holds_group_means(
-            bound.by_group[name], reading, bound, table
-        ):
+    own = response_columns(reading.roles, bound, table)
+    responses = [*(table.columns[name] for name in own), *map(bound.by_row, reading.response)]
+    for name, _, columns in suspects:
+        given = [table.columns[column] for column in columns - own if name in predictors]
+        given += bound.by_group[name].by_row if name in bound.by_group else ()
+        if any(_are_group_means(x, y) for x in given for y in responses):
             raise HeldoutError(
                 f"the input `{name}` holds each group's mean of the response, so a held-out value "
                 "would stay in the fit and predict itself. Give each group a parameter instead."
             )
 
 
-def _holds_group_means(source: GroupSource, reading: Reading, bound: Bound, table: Table) -> bool:
-    """As a column may that was worked out beforehand, which no expression shows."""
-    if source.values is None or source.of_row is None or source.of_row.max() + 1 < _MIN_GROUPS:
+def _are_group_means(x: np.ndarray, y: np.ndarray) -> bool:
+    """As a column may be that was worked out beforehand. The rows of one value are a group."""
+    if object in (x.dtype, y.dtype) or x.shape != y.shape or not np.isfinite([x, y]).all():
         return False
-    columns = [table.columns[name] for name in response_columns(reading.roles, bound, table)]
-    sizes = np.bincount(source.of_row)[source.of_row]
-    for y in (*columns, *map(bound.by_row, reading.response)):
-        if y.dtype != object and y.shape == sizes.shape:
-            means = np.bincount(source.of_row, y)[source.of_row] / sizes
-            error = (y - means).std() / np.sqrt(sizes)
-            if np.ptp(means) and (np.abs(source.values - means) <= _ROUNDING * error).all():
-                return True
-    return False
+    values, group, sizes = np.unique(x, return_inverse=True, return_counts=True)
+    if (sizes > 1).sum() < _MIN_GROUPS:
+        return False
+    means = np.bincount(group, y) / sizes
+    spread = (y - means[group]).std()
+    return bool(spread and (np.abs(values - means) <= _ROUNDING * spread / np.sqrt(sizes)).all())
 
 
 def check_selection(

@@ -128,9 +128,13 @@ def built_values(
         statements = needed_for(program.transformed_data, [name])
         sources = sorted(Dependencies(statements).of(s.Name(name)) & arrays)
         if sources and still_read.issuperset(sources):
+            # An array that only ends loops, as the groups' lengths do, is the last to suggest.
+            ranges = s.names(*(x.over for x in s.walk(*statements) if isinstance(x, s.For)))
+            likeliest = min(sources, key=ranges.__contains__)
             raise HeldoutError(
                 f"`{name}` is built from `{listing(sources)}`, which the model reads as well, so a "
-                f"held-out value would stay in the fit. Set `response: {sources[0]}`."
+                f"held-out value would stay in the fit. Set `response: {likeliest}`, and "
+                "use a `log_lik` that sums the terms of each of its values."
             )
         if any(call.function in _SCALINGS for call in s.calls(*statements)):
             raise HeldoutError(

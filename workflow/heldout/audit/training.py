@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from heldout.core.errors import HeldoutError
+from heldout.data.beside import ROUNDING
 from heldout.data.expressions import evaluate_columns, log_jacobian, rowwise_columns
 from heldout.design.plan import Plan
 from heldout.design.points import Points
@@ -111,7 +112,9 @@ def _overwrite(values: np.ndarray, given: np.ndarray, old: np.ndarray, new: np.n
         values[given == old] = new
     for axis in range(given.ndim * old.ndim):
         if given.shape[axis] == len(old):
-            np.moveaxis(values, axis, -1)[(np.moveaxis(given, axis, -1) == old).all(axis=-1)] = new
+            # Stan JSON holds the columns of a table beside it only as they were rounded.
+            near = np.abs(np.moveaxis(given, axis, -1) - old) <= ROUNDING * old.std()
+            np.moveaxis(values, axis, -1)[near.all(axis=-1)] = new
 
 
 def stand_ins(training: np.ndarray, count: int) -> list[tuple[float, np.ndarray]]:

@@ -10,8 +10,9 @@ from heldout.data.expressions import evaluate
 from heldout.data.table import Table, label
 
 # Of the response's spread. It allows for JSON written to four decimals, as R's jsonlite does.
-_ROUNDING = 1e-3
+ROUNDING = 1e-3
 _SCALES = ("{}", "log({})", "log10({})", "log2({})", "log1p({})", "sqrt({})", "1 / {}", "logit({})")
+_STANDARD_SDS = (1, 0.5)  # the second comes of dividing by two standard deviations
 _MIN_VALUES_TO_RESCALE = 5  # a line through fewer distinct values says little about the scale
 
 
@@ -63,7 +64,7 @@ def _columns(name: str, y: np.ndarray, table: Table, stan: Table) -> np.ndarray:
 
 def _differs(values: np.ndarray, y: np.ndarray) -> np.ndarray:
     whole = (y % 1 == 0).all()
-    return ~(np.abs(values - y) <= _ROUNDING * (min(y.std(), 1) if whole else y.std()))
+    return ~(np.abs(values - y) <= ROUNDING * (min(y.std(), 1) if whole else y.std()))
 
 
 def _values(text: str, table: Table) -> np.ndarray | None:
@@ -135,7 +136,16 @@ def _rescaled(text: str, y: np.ndarray, table: Table) -> tuple[float, str] | Non
     slope = np.mean((x - x.mean()) * y) / x.var()
     shift = y.mean() - slope * x.mean()
     error = float(np.abs(shift + slope * x - y).max())
-    return error, f"{slope:.9g} * {text}{_plus(shift * (abs(shift) > _ROUNDING * y.std() / 10))}"
+    near = ROUNDING * y.std() / 10
+    centred = abs(y.mean()) <= near and (y % 1).any()  # not so a balanced rating from -2 to 2
+    scaled = any(abs(y.std(ddof=lost) - sd) <= near for lost in (0, 1) for sd in _STANDARD_SDS)
+    # With its summaries named, the audit measures what they leak. The factor stays the fitted one.
+    if scaled:
+        slope, text = slope * x.std(ddof=1), f"scale({text})" if centred else f"{text} / sd({text})"
+    elif centred:
+        text = f"({text} - mean({text}))"
+    factor = f"{slope:.9g} * ".removeprefix("1 * ")
+    return error, f"{factor}{text}{_plus(shift * (not centred and abs(shift) > near))}"
 
 
 def _plus(number: float) -> str:

@@ -1,6 +1,6 @@
 """The entries of `inputs` that gather a long table's rows by group."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -31,8 +31,7 @@ class GroupSource:
 
     text: str
     columns: set[str]
-    values: np.ndarray | None = None  # by row, if it is one number for each group
-    of_row: np.ndarray | None = None  # each row's group
+    by_row: Sequence[np.ndarray] = ()  # its values for each group, and the columns behind them
 
 
 def grouped_columns(entry: GroupedInput, table: Table) -> set[str]:
@@ -112,19 +111,20 @@ class Grouper:
             return Input(kind, origin, counts[entry.kind].astype(float))
         if entry.summary:
             parts, texts = [summarised(entry.summary, self.table, groups)], [entry.summary]
+            read = []
         else:
-            given = from_entry(entry.value, kind, self._group_table(entry, groups))
+            table = self._group_table(entry, groups)
+            given = from_entry(entry.value, kind, table)
             parts, texts = [replace(part, column="") for part in given.parts], given.texts
             if not texts or not any(part.data.ndim for part in parts):
                 raise HeldoutError("`value` should be a column, or an expression of columns.")
+            read = [table.columns[c] for text in texts for c in used_columns(text, table)]
+        shown = [x[groups.of_row] for x in (*read, *(part.data for part in parts)) if x.ndim]
+        self.sources[name] = replace(self.sources[name], by_row=shown)
         given = Input(kind, f"{what} for {origin}", texts=texts, parts=parts)
-        if len(kind.shape) == 1:
-            by_row = replace(parts[0], data=parts[0].data[groups.of_row])
-            self.sources[name] = replace(
-                self.sources[name], values=by_row.data, of_row=groups.of_row
-            )
-            if given.group_count:
-                self.indices.append(self._index(name, given, by_row, set()))
+        if len(kind.shape) == 1 and given.group_count:
+            codes = replace(parts[0], data=parts[0].data[groups.of_row])
+            self.indices.append(self._index(name, given, codes, set()))
         return given
 
     def _find_groups(self, name: str, entry: GroupedInput, kind: syntax.Type) -> Groups:

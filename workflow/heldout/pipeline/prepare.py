@@ -81,9 +81,12 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
 
     fit_files = _fit_files(request.fit_files)
     summaries = summary_inputs(roles, bound, table)
+    summarised = response_columns(roles, bound, table)
     if tables.beside:  # the JSON's lists are shown only where a fold computes with them
         again = [*chain(*summaries.values()), *(bounds.expressions.values() if bounds else ())]
         columns = set().union(*(used_columns(text, table) for text in again))
+        summaries = summary_inputs(roles, own_terms, described) | summaries
+        summarised |= response_columns(roles, own_terms, described)
     plan = Plan(
         request=request,
         sources=inputs.sources | {path: file_digest(path) or "" for path in fit_files},
@@ -103,7 +106,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         filtered_rows=len(inputs.filtered),
         outcome=describe_outcome(roles.response, own_terms, described),
         column_digests=column_digests(tables.beside or table),
-        response_columns=sorted(response_columns(roles, bound, table)),
+        response_columns=sorted(summarised),
         summary_inputs=summaries,
         observations=tables.observations(columns, design, len(rows)),
         fit_files=fit_files,
