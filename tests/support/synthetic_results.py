@@ -12,8 +12,9 @@ import pandas as pd
 
 from heldout.design.task import Task
 from heldout.results.comparison import compare_run
+from heldout.results.parameters import influence_table
 from heldout.results.records import ModelRecord
-from heldout.results.schema import PREDICTIONS
+from heldout.results.schema import INFLUENCE, PARAMETERS, PREDICTIONS
 from heldout.results.tables import write_table
 
 AWKWARD_NAMES = [
@@ -54,10 +55,12 @@ def write_results(
     replicates: bool = True,
     troubled: bool = False,
     impossible: bool = False,
+    nested: bool = False,
 ) -> Path:
     """Write a run. If `troubled`, the last model has every fault that a run can report.
 
     If `impossible`, the last model gives its first unit a held-out probability of zero.
+    If `nested`, there are parameters, and each model has one coefficient more than the next.
     """
     rng = np.random.default_rng(1)
     units = [f"site {i}" for i in range(n)] if scheme == "group" else list(range(1, n + 1))
@@ -106,6 +109,8 @@ def write_results(
         "predictions": PREDICTIONS.conform(pd.concat(predictions))[: None if replicates else 0],
         "observations": observations,
     }
+    if nested:
+        tables |= _parameters(rng, names, tables["pointwise"])
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
         write_table(folder / f"{name}.csv", table)
@@ -122,6 +127,33 @@ def write_results(
     }
     (folder / "run.json").write_text(json.dumps(run), encoding="utf-8")
     return folder
+
+
+def _parameters(rng, names, pointwise):
+    parameters, influence = [], []
+    for place, name in enumerate(names):
+        inputs = [f"x{k}" for k in range(1, len(names) - place + 1)]
+        main = [*(f"beta[{k}]" for k in range(1, len(inputs) + 1)), "sigma"]
+        mean = rng.normal(1, 0.2, len(main) + 20)
+        summaries = {"mean": mean, "sd": 0.1, "lower": mean - 0.16, "upper": mean + 0.16}
+        parameters.append(
+            pd.DataFrame(summaries).assign(
+                model=name,
+                parameter=[*main, *(f"z[{k}]" for k in range(1, 21))],
+                input=inputs + [None] * 21,
+                derived=False,
+                rhat=1.001,
+                ess_bulk=2000,
+                ess_tail=1500,
+            )
+        )
+        units = pointwise[pointwise["model"] == name]
+        units = units.assign(fold=np.arange(len(units)) + 1)
+        influence.append(influence_table(units, main, rng.normal(0, 0.1, (len(units), len(main)))))
+    return {
+        "parameters": PARAMETERS.conform(pd.concat(parameters)),
+        "influence": INFLUENCE.conform(pd.concat(influence)),
+    }
 
 
 def _normal_cdf(z: float) -> float:

@@ -34,7 +34,7 @@ _MAX_NAMED = 12
 
 
 def _reach(difference: np.ndarray, error: np.ndarray) -> float:
-    """The lowest value to show. The first two are those of the best model and the runner-up."""
+    """The lowest difference to show. The first two are those of the best model and the runner-up."""
     nearest = np.nan_to_num(2 * error[1] - difference[1], nan=0, posinf=0)
     return -_MAX_REACH * max(nearest, SMALL_DIFFERENCE)
 
@@ -49,7 +49,7 @@ def differences(results: RunView) -> Plot | None:
     difference, error = rows["elpd_diff"].to_numpy(), rows["se_diff"].to_numpy()
     reach, y = _reach(difference, error), np.arange(len(rows))
     near = difference >= reach
-    ends = [(difference + side * 2 * error)[near].clip(reach, -reach) for side in (-1, 1)]
+    ends = [(difference + side * 2 * error)[near].clip(2 * reach, -2 * reach) for side in (-1, 1)]
     x = axis_for("elpd difference from the best model (nats)", 0, difference[near], *ends)
     marks: list[Mark] = [upright(0, strip_axis(len(rows)))]
     for errors, thickness in ((2, 1), (1, 3)):
@@ -80,9 +80,10 @@ def sizes(results: RunView) -> Plot | None:
     difference, error = rows["elpd_diff"].to_numpy(), rows["se_diff"].to_numpy()
     reach = _reach(*results.main.loc[results.ranked, ["elpd_diff", "se_diff"]].to_numpy().T)
     near, undecided = difference >= reach, rows.index.isin(results.undecided)
-    low, high = ((difference + side * 2 * error).clip(reach, -reach) for side in (-1, 1))
+    low, high = (difference + side * 2 * error for side in (-1, 1))
     across = axis_for("Number of parameters", x, whole=True)
-    up = axis_for("elpd − best (nats)", 0, difference[near], low[near], high[near])
+    ends = np.clip([low[near], high[near]], 2 * reach, -2 * reach)
+    up = axis_for("elpd − best (nats)", 0, difference[near], ends)
     y = np.where(near, difference, up.low)
     marks: list[Mark] = [
         level(across),

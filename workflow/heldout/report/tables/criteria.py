@@ -137,6 +137,8 @@ def _on_one_scale(results: RunView, scale: str, rows: pd.DataFrame) -> list[Page
         paired = results.differences[results.differences["criterion"] == criterion.column]
         paired = paired.set_index("model").reindex(rows.index)
         write, higher = in_own_units(rows[criterion.column]), criterion.higher_is_better
+        if higher:  # R² and accuracy are shares
+            write = partial(small, decimals=3)
         hint = f"{'higher' if higher else 'lower'} is better"
         column = with_best(
             numbers(criterion.label, rows[criterion.column], write, hint), highest=higher

@@ -93,16 +93,16 @@ def pairwise(results: RunView) -> PageTable:
     found = doubts.of_total(results, results.method)
 
     def against(place: int) -> PageColumn:
-        pairs = [(math.nan, math.nan)] * (place + 1) + [
+        pairs = [(math.nan, math.nan)] * place + [
             paired_difference(own, scores[place], results.task.lags) for own in scores[place + 1 :]
         ]
         title = shortened(models[place], _MAX_HEADING)
         column = numbers(f"{place + 1}. {title}", [value for value, _ in pairs], write)
         column = with_errors(column, [error for _, error in pairs], write)
-        column = with_doubts(column, [found[name] or found[models[place]] for name in models])
+        column = with_doubts(column, [found[name] or found[models[place]] for name in models[1:]])
         return replace(column, best=[abs(value) > Z_THRESHOLD * error for value, error in pairs])
 
-    names = texts("Model", (f"{place}. {name}" for place, name in enumerate(models, 1)))
+    names = texts("Model", (f"{place}. {name}" for place, name in enumerate(models[1:], 2)))
     notes = [
         f"Bold marks a difference beyond {Z_THRESHOLD} SE. Among many pairs, a few are by chance."
         + f" The best {len(models)} models are shown." * (len(models) < len(results.ranked)),
