@@ -28,7 +28,7 @@ test: lint
 	"$(BIN)/python" tests/support/conda_forge.py .venv-r r-brms r-cmdstanr r-jsonlite r-loo
 	touch $@
 
-# The browser tests need Chromium on the PATH.
+# These need Chromium, chromedriver, Firefox, geckodriver and pdflatex with booktabs on the PATH.
 test-slow: $(VENV)/installed .venv-r/installed
 	"$(BIN)/pytest" -n 2 -m slow
 	$(MAKE) test-newest

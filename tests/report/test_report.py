@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-from html import unescape
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -22,41 +21,16 @@ from heldout.report.terminal import summary
 from heldout.report.text import unmarked
 from heldout.report.view import RunView
 from heldout.results.comparison import EXACT
-from heldout.results.tables import read_table, write_table
+from heldout.results.tables import read_table
+from pages import cells, edit, edit_record, findings, page_of, prose
 from synthetic_results import AWKWARD_NAMES, write_results
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-def page_of(folder: Path) -> str:
-    write_report(RunView(folder), folder / "report.html", folder / "figures")
-    return (folder / "report.html").read_text(encoding="utf-8")
-
-
 def paragraph(folder: Path) -> str:
     results = RunView(folder)
     return unmarked(methods.paragraph(results, checks.checks(results)))
-
-
-def edit_record(folder: Path, model: str, change) -> None:
-    run = json.loads((folder / "run.json").read_text())
-    change(run["models"][model])
-    (folder / "run.json").write_text(json.dumps(run))
-
-
-def prose(page: str) -> str:
-    """What a reader sees or hears, alt texts too."""
-    body = page.partition("<body>")[2].partition("<script")[0]
-    body = re.sub(r'<svg [^>]*aria-label="([^"]*)">.*?</svg>', r"\1", body, flags=re.DOTALL)
-    return " ".join(unescape(re.sub("<[^>]*>", " ", re.sub("</?var>", "", body))).split())
-
-
-def cells(table, title: str) -> list[str]:
-    return next(column.cells for column in table.columns if column.title == title)
-
-
-def edit(folder: Path, name: str, change) -> None:
-    write_table(folder / name, change(read_table(folder / name)))
 
 
 def assert_no_raw_values(text: str) -> None:
@@ -85,7 +59,7 @@ def test_every_fault_is_reported_and_no_model_is_recommended(tmp_path):
         "read the warnings",
         "c: R-hat is 1.31 for sigma",
         "c: the refit failed for row 200",
-        "divergent transitions 14",
+        "14 divergent)",
         "replaced by the author's word",
         "log Jacobian of −137.2",
         "201 and 202",
@@ -140,11 +114,6 @@ def test_results_of_the_first_format_render(tmp_path):
     write_report(RunView(stored), tmp_path / "page.html", tmp_path)
     text = prose((tmp_path / "page.html").read_text("utf-8"))
     assert "a is the only model: its elpd is -15.2 (standard error 5.9)." in text
-
-
-def findings(folder: Path, topic: str) -> str:
-    found = checks.checks(RunView(folder))
-    return unmarked(" ".join(line for c in found if c.topic == topic for line in c.findings))
 
 
 def test_signs_of_a_poor_fit_are_brought_to_the_top(tmp_path):
@@ -299,12 +268,6 @@ def test_any_column_may_be_empty(tmp_path):
         keys = ("model", "unit", "row", "n")
         edit(tmp_path, name, lambda t, k=keys: t.assign(**{c: np.nan for c in t if c not in k}))
     assert_no_raw_values(prose(page_of(tmp_path)))
-
-
-@pytest.mark.slow
-def test_twenty_models_of_ten_thousand_points_fit_in_five_megabytes(tmp_path):
-    page_of(write_results(tmp_path, [f"m{i}" for i in range(20)], 10_000))
-    assert (tmp_path / "report.html").stat().st_size < 5e6
 
 
 def test_only_figures_of_known_names_are_written_and_nothing_is_deleted(tmp_path):

@@ -21,3 +21,15 @@ def regression_score(X, y, train, test, **settings):
 def regression_loo(X, y, **settings):
     rows = np.arange(len(y))
     return np.array([regression_score(X, y, rows[rows != i], [i], **settings) for i in rows])
+
+
+def normal_crps(y, mean, sd):
+    """Gneiting and Raftery (2007), as a loss."""
+    z = (y - mean) / sd
+    return sd * (z * (2 * stats.norm.cdf(z) - 1) + 2 * stats.norm.pdf(z) - 1 / np.sqrt(np.pi))
+
+
+def regression_posterior(X, y, sigma=1.0, prior_scale=5.0):
+    """The coefficients' means and standard deviations."""
+    covariance = np.linalg.inv(X.T @ X / sigma**2 + np.eye(X.shape[1]) / prior_scale**2)
+    return covariance @ X.T @ y / sigma**2, np.sqrt(np.diag(covariance))

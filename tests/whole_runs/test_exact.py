@@ -6,7 +6,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from closed_forms import regression_loo, regression_predictive, regression_score
+from closed_forms import (
+    normal_crps,
+    regression_loo,
+    regression_posterior,
+    regression_predictive,
+    regression_score,
+)
 from projects import Project
 
 N = 12
@@ -67,6 +73,37 @@ def test_lppd_and_waic(loo):
     np.testing.assert_allclose(table["lppd"][:-1], lppd[:-1], atol=0.15)
     np.testing.assert_allclose(table["p_waic"], p_waic, rtol=0.2)
     np.testing.assert_allclose(table["elpd_waic"], table["lppd"] - table["p_waic"])
+
+
+def test_parameters_are_summarised_and_named_after_their_inputs(loo):
+    table = loo.table("parameters").query("model == 'line' and not derived")
+    mean, sd = regression_posterior(X, y)
+    assert list(table["parameter"]) == ["beta[1]", "beta[2]"] and list(table["input"]) == ["1", "x"]
+    error = sd / np.sqrt(table[["ess_bulk", "ess_tail"]].min(axis=1))
+    assert (abs(table["mean"] - mean) < 4 * error).all() and (
+        abs(table["sd"] - sd) < 4 * error
+    ).all()
+    assert (abs(table["upper"] - mean - 1.645 * sd) < 4 * 2.1 * error).all()
+
+
+def test_scores_of_the_held_out_predictions(loo):
+    truth = {}
+    for name, design in (("line", X), ("flat", X[:, :1])):
+        folds = [regression_predictive(design, y, ROWS[i != ROWS], [i]) for i in ROWS]
+        mean, variance = np.array([(fold.mean[0], fold.cov[0, 0]) for fold in folds]).T
+        truth[name] = {
+            "crps_cv": normal_crps(y, mean, np.sqrt(variance)),
+            "mae_cv": abs(y - mean),
+            "r2_cv": 1 - (y - mean) ** 2 / y.var(),
+        }
+    # A fold's mean is known to about 0.06, and a mean over the folds to about 0.02.
+    for row in loo.table("differences").query("criterion != 'mse_cv'").itertuples():
+        own, best = (truth[name][row.criterion] for name in (row.model, row.best))
+        assert row.value == loo.criteria(row.model)[row.criterion]
+        assert (row.value, row.diff) == pytest.approx((own.mean(), (own - best).mean()), abs=0.08)
+        if row.criterion != "r2_cv":
+            assert row.se_diff == pytest.approx(stats.sem(own - best), abs=0.04)
+    assert len(loo.table("differences")) == 8
 
 
 def test_aic_and_bic_are_at_the_least_squares_fit(loo):

@@ -83,6 +83,11 @@ class Reading:
                 return self.is_builtin_density(density) and not reads
         return False
 
+    @property
+    def log_lik_is_bernoulli(self) -> bool:
+        densities = [call.function for call in s.calls(*self.statements) if is_density(call)]
+        return self.log_lik_is_one_density and all(d.startswith("bernoulli") for d in densities)
+
     @cached_property
     def constants_should_match(self) -> bool:
         """Whether a term of the response alone, in the model but not in log_lik, is a fault.

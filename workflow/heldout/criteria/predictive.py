@@ -52,6 +52,15 @@ def summarise(
     return Predictions(*columns)
 
 
+def summarise_binary(log_score: ArrayLike, observed: Floats, uniform: Floats) -> Predictions:
+    """As `summarise`, for values of 0 or 1, from the log probability that each was given."""
+    given = np.exp(np.minimum(np.asarray(log_score, np.float64), 0))
+    one = np.where(observed == 1, given, 1 - given)
+    lower, upper = (np.where(np.isnan(one), np.nan, 1 - one < p) for p in INTERVAL)
+    pit = observed * (1 - one) + uniform * given
+    return Predictions(one, lower, upper, pit, (1 - given) ** 2, (1 - given) ** 2)
+
+
 def means_and_squared_errors(replicates: Floats, observed: Floats) -> Floats:
     """Only these two of `summarise`, for finite replicates of equal weight, which need no sort."""
     columns = np.empty((2, len(replicates)))

@@ -92,6 +92,7 @@ class Plan:
     summary_inputs: dict[str, list[str]]  # expressions that summarise those columns, by input
     observations: dict[str, list[Any]]  # the columns that the model uses
     fit_files: list[str]
+    bernoulli: bool = False  # each entry of log_lik is the probability of a 0 or a 1
     coefficient_inputs: dict[str, str] = field(default_factory=dict)  # by CmdStan's column
     axis_labels: dict[str, list[list[str]]] = field(default_factory=dict)  # by variable, for ArviZ
     notes: list[str] = field(default_factory=list)  # sentences on what the audit must do without

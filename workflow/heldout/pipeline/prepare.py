@@ -108,6 +108,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         observations=tables.observations(columns, design, len(rows)),
         fit_files=fit_files,
         notes=fold.notes,
+        bernoulli=reading.log_lik_is_bernoulli,
         coefficient_inputs=coefficients,
         axis_labels=axis_labels(fold.scored.program, bound.labels),
     )

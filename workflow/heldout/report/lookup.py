@@ -1,15 +1,20 @@
 """The data behind the page's dots and labels, for its script to show."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
+from jinja2.utils import htmlsafe_json_dumps
+
 from heldout.report import points
-from heldout.report.text import number
 from heldout.report.view import RunView
 
-_MAX_BYTES = 1_200_000  # leaves most of a page of 3 MB to the figures
+_PAGE_BYTES = 2_800_000  # with its head and script, the page can then still be sent by mail
+_MIN_BYTES = 300_000  # a dot leads to its row and response, however large the rest is
 _FIRST_MODELS = 2  # whose scores are kept before the data, if not everything fits
+
+
+def _size(cells: list[str]) -> int:
+    return len(htmlsafe_json_dumps(cells, separators=(",", ":")))
 
 
 class Lookup:
@@ -24,17 +29,18 @@ class Lookup:
         key = (unit, row if unit in self._has_several_rows else None)
         return self._numbers.setdefault(key, len(self._numbers))
 
-    def content(self) -> dict[str, Any]:
-        """For each number a name and a cell of each column. Ask once the rest is drawn."""
+    def content(self, rest: str) -> dict[str, Any]:
+        """For each number a name and a cell of each column. Ask once the `rest` is drawn."""
         results = self._results
         names = [
             results.unit_name(unit, article=False) + f", row {row}" * (row is not None)
             for unit, row in self._numbers
         ]
         found: dict[str, list] = {"data": [], "scores": []}
-        size, whole = len(json.dumps(names)), True
+        room = max(_PAGE_BYTES - len(rest.encode()), _MIN_BYTES)
+        size, whole = _size(names), True
         for kind, title, cells in self._columns():
-            if (size := size + len(json.dumps(cells))) > _MAX_BYTES:
+            if (size := size + _size(cells)) > room:
                 whole = False
                 break
             found[kind].append([title, cells])
@@ -62,6 +68,5 @@ class Lookup:
     def _scores(self, model: str) -> list[str]:
         units = [unit for unit, _ in self._numbers]
         columns = self._results.scores(model), self._results.pointwise[model]["pareto_k"]
-        pairs = zip(*(column.reindex(units) for column in columns), strict=True)
-        # A hyphen takes a sixth of the room of an escaped minus sign; the script puts that back.
-        return [f"{number(elpd, 2)} {number(k, 2)}".replace("−", "-") for elpd, k in pairs]
+        pairs = zip(*(column.reindex(units).tolist() for column in columns), strict=True)
+        return [f"{elpd:.2f} {k:.2f}" for elpd, k in pairs]  # the script makes them readable

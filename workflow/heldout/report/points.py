@@ -102,6 +102,9 @@ def _some(values: list) -> str:
 
 
 def _range(values: list[float]) -> str:
-    ends = sorted({min(values), max(values)})
+    return " to ".join(map(_value, values if len(values) == 1 else (min(values), max(values))))
+
+
+def _value(value: float) -> str:
     # Whole numbers are often identifiers, which rounding would change.
-    return " to ".join(significant(v, 15 if float(v).is_integer() else 6) for v in ends)
+    return significant(value, 15 if float(value).is_integer() else 6)

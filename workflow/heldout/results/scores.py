@@ -8,7 +8,6 @@ import pandas as pd
 
 from heldout.audit.audited import AuditedModel
 from heldout.core.errors import listing
-from heldout.criteria.frequencies import bin_of
 from heldout.criteria.penalised import aic, bic
 from heldout.criteria.totals import standard_error
 from heldout.fit.estimates import FitEstimates
@@ -17,16 +16,12 @@ from heldout.fit.maximum_likelihood import Maximum
 from heldout.refit.scoring import RefitScores
 from heldout.results.comparison import MAIN_METHOD
 from heldout.results.mean_scores import (
-    OF_ANY_RESPONSE,
-    OF_BINARY_RESPONSE,
-    PredictionScores,
     differences_table,
-    prediction_scores,
-    reported,
 )
 from heldout.results.parameters import parameter_table
 from heldout.results.predictand import predictand_of
-from heldout.results.records import DerivedLikelihood, Frequencies, ModelRecord
+from heldout.results.predictions import ModelPredictions
+from heldout.results.records import DerivedLikelihood, ModelRecord
 from heldout.results.schema import (
     CRITERIA,
     DIFFERENCES,
@@ -36,12 +31,6 @@ from heldout.results.schema import (
     POINTWISE,
     PREDICTIONS,
 )
-
-_NO_PREDICTION = {
-    "unconverged": "The full fit's chains disagree on some points.",
-    "failed": "Some refits failed.",
-    "high_k": "PSIS is unreliable at some points that were not refitted.",
-}
 
 
 class ModelScores:
@@ -59,17 +48,13 @@ class ModelScores:
         self.method = MAIN_METHOD["none" if unfinished else self.task.refit]
         self.absent: dict[str, str] = {}
         self.pointwise = self._pointwise()
-        self.predictions = self._predictions()
+        self.predictions = ModelPredictions(
+            model, self.pointwise, self.method.column, refits.predictions
+        )
+        self.absent |= self.predictions.absent
         self.parameters = parameter_table(self.plan, estimates.parameters)
         self.influence = pd.DataFrame()
-        self.criteria = self._totals() | self._penalised(maximum)
-        self.frequencies: Frequencies | None = None
-        self.prediction_scores: PredictionScores | None = None
-        if reason := self._why_no_errors():
-            self.absent |= dict.fromkeys(["mse", *(c.column for c in OF_ANY_RESPONSE)], reason)
-        else:
-            self.frequencies = self._frequencies()
-            self.criteria |= self._errors()
+        self.criteria = self._totals() | self._penalised(maximum) | self.predictions.criteria
 
     def _pointwise(self) -> pd.DataFrame:
         model, estimates, units = self.model, self.estimates, self.model.scheme.units
@@ -153,66 +138,6 @@ class ModelScores:
         rows = len(self.model.fitted_rows)
         return {"aic": aic(log_lik, k), "bic": bic(log_lik, k, rows), "n_parameters": k}
 
-    def _predictions(self) -> pd.DataFrame:
-        if (found := self.refits.predictions) is None:
-            return pd.DataFrame()
-        units = self.pointwise.iloc[found.unit].reset_index(drop=True)
-        held_out = pd.DataFrame(found.held_out).add_suffix("_cv")
-        held_out.loc[units["status"] != "ok"] = np.nan
-        censored = np.isin(found.row, list(self.model.censored_rows))
-        table = pd.DataFrame(found.in_sample | dict(held_out)).assign(
-            model=self.plan.name,
-            unit=units["unit"],
-            row=np.array(self.plan.rows.numbers)[found.row],
-            observed=found.observed,
-            pit=held_out["pit_cv"].mask(censored),
-        )
-        return table[found.unit >= 0].sort_values("row", kind="stable")
-
-    def _why_no_errors(self) -> str:
-        roles = self.plan.roles
-        if self.predictions.empty:
-            return self.model.findings.why_no_predictions or (
-                f"{roles.predictive} does not hold one replicate of each response value."
-                if roles.predictive
-                else "The program draws no replicates (y_rep)."
-            )
-        if self.plan.account and self.plan.account.censors and self.model.censored_rows:
-            return "Some responses are censored, so their errors are not known."
-        return ""
-
-    def _frequencies(self) -> Frequencies | None:
-        """Over the values that have a held-out prediction."""
-        found = self.refits.predictions
-        assert found
-        known = self.predictions.index[self.predictions["mean_cv"].notna()]
-        expected = found.in_bin[known].sum(axis=0)
-        if not (known.size and found.bins.size) or np.isnan(expected).any():
-            return None
-        observed = np.bincount(bin_of(found.observed[known], found.bins), minlength=len(found.bins))
-        return Frequencies(found.bins.tolist(), observed.tolist(), expected.tolist())
-
-    def _errors(self) -> dict[str, Any]:
-        table, scale = self.predictions, self.plan.outcome.expression
-        assert self.refits.predictions
-        unit = self.refits.predictions.unit[table.index]
-        binary = bool(self.frequencies and self.frequencies.binary)
-        self.prediction_scores = prediction_scores(table, unit, scale, binary)
-        found = {c.column: reported(c, s) for c, s in self.prediction_scores.scores.items()}
-        if not np.isnan(in_sample := table["squared_error"].mean(skipna=False)):
-            found["mse"] = max(in_sample, 0.0)
-        wanted = ["mse", *(c.column for c in OF_ANY_RESPONSE + OF_BINARY_RESPONSE * binary)]
-        for column in (column for column in wanted if column not in found):
-            self.absent[column] = self._why_missing(column, "mse_cv" in found)
-        return found | {"mse_scale": scale}
-
-    def _why_missing(self, column: str, has_held_out: bool) -> str:
-        if column == "r2_cv" and has_held_out:
-            return "The response does not vary."
-        statuses = set() if column == "mse" else set(self.pointwise["status"])
-        causes = [cause for status, cause in _NO_PREDICTION.items() if status in statuses]
-        return causes[0] if causes else "Some replicates are not finite numbers."
-
     def record(self) -> ModelRecord:
         plan, request, jacobian = self.plan, self.plan.request, self.model.log_jacobian
         account = plan.account
@@ -239,7 +164,7 @@ class ModelScores:
             absent=self.absent,
             method=self.method.name,
             unfinished=self.unfinished,
-            frequencies=self.frequencies,
+            frequencies=self.predictions.frequencies,
             predictand=predictand_of(self.model),
             derived=DerivedLikelihood(account.terms, account.notes, account.stan)
             if account
@@ -249,8 +174,8 @@ class ModelScores:
 
 def score_tables(scores: Sequence[ModelScores]) -> dict[str, pd.DataFrame]:
     """By the name of their file."""
-    predictions = [each.predictions for each in scores if len(each.predictions)]
-    scored = {s.plan.name: s.prediction_scores for s in scores if s.prediction_scores}
+    predictions = [each.predictions.table for each in scores if len(each.predictions.table)]
+    scored = {s.plan.name: s.predictions.scores for s in scores if s.predictions.scores}
     tables = [
         (DIFFERENCES, differences_table(scored, scores[0].task.lags)),
         (PARAMETERS, pd.concat([each.parameters for each in scores])),

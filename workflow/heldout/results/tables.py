@@ -46,7 +46,8 @@ def read_table(path: str | PathLike[str], texts: Iterable[str] = ()) -> pd.DataF
         **_EXACT_FLOATS,
     )
     for name in frame.select_dtypes(exclude=["number", "bool"]):
-        frame[name] = frame[name].map(_restore, na_action="ignore")
+        if any(str(value)[:1] == "'" for value in frame[name].unique()):
+            frame[name] = frame[name].map(_restore, na_action="ignore")
     if "unit" in frame and all(_PLAIN_INTEGER.fullmatch(str(u)) for u in frame["unit"].unique()):
         frame["unit"] = frame["unit"].astype("int64")
     return frame.rename(columns=_restore)

@@ -74,11 +74,11 @@ def refits(results: RunView) -> Iterator[Check]:
 def _failure(results: RunView, model: str, units: list[str]) -> str:
     rows = results.pointwise[model].loc[units]
     worst = {
-        "R-hat": (rows["rhat"].max(), 2),
-        "ESS": (rows["ess"].min(), 0),
-        "divergent transitions": (rows["divergences"].max(), 0),
+        "R-hat {}": (rows["rhat"].max(), 2),
+        "ESS {}": (rows["ess"].min(), 0),
+        "{} divergent": (rows["divergences"].max(), 0),
     }
-    known = [f"{name} {number(*value)}" for name, value in worst.items() if pd.notna(value[0])]
+    known = [form.format(number(*value)) for form, value in worst.items() if pd.notna(value[0])]
     figures = f" ({'at worst, ' * (len(units) > 1)}{', '.join(known)})" if known else ""
     rhat, ess, _ = FINAL_LIMITS
     healthy = (rows["rhat"] <= min(rhat)) & (rows["ess"] >= max(ess)) & (rows["divergences"] == 0)

@@ -127,7 +127,7 @@ def strip_axis(count: int) -> Axis:
     return Axis("", count - 0.55, -0.75, {})
 
 
-def thinned(x: np.ndarray, y: np.ndarray, cells: tuple[int, int] = (70, 45)) -> np.ndarray:
+def thinned(x: np.ndarray, y: np.ndarray, cells: tuple[int, int] = (56, 36)) -> np.ndarray:
     """Index the finite points; of very many, one in each grid cell, so that outliers all stay."""
     finite = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
     if len(finite) <= THIN_ABOVE:

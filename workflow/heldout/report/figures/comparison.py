@@ -34,7 +34,7 @@ _MAX_NAMED = 12
 
 
 def _reach(difference: np.ndarray, error: np.ndarray) -> float:
-    """The lowest difference to show. The first two are those of the best model and the runner-up."""
+    """The lowest difference to show. The arrays begin with the best model and the runner-up."""
     nearest = np.nan_to_num(2 * error[1] - difference[1], nan=0, posinf=0)
     return -_MAX_REACH * max(nearest, SMALL_DIFFERENCE)
 

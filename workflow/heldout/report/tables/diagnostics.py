@@ -89,7 +89,7 @@ def full_fits(results: RunView) -> PageTable:
         numbers("Tree depth", fits["max_treedepth_hits"], integer, "at the limit"),
     ]
     marked = any(any(column.doubted) for column in columns)
-    notes = doubt_notes({"Past its limit": "see the checks at the top" * marked})
+    notes = doubt_notes({"Past its limit": "see how far to trust it, above" * marked})
     return PageTable("Full fits", columns, ["; ".join(each) for each in fits["problems"]], notes)
 
 
@@ -118,7 +118,7 @@ def folds(results: RunView) -> PageTable:
         numbers("Draws", [cost.draws for cost in costs], integer),
     ]
     notes = [
-        "R-hat and ESS are those of the worst single run. The check of the refits, at the top, "
+        "R-hat and ESS are those of the worst single run. The check of the refits, above, "
         "gives their limits and what shows that the draws suffice. An intermediate posterior holds "
         "data out in part, to bridge a wide gap. A cold check repeats a fold from dispersed "
         "starting values."

@@ -1,7 +1,11 @@
 """Tables of the parameters."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 
+import numpy as np
 import pandas as pd
 
 from heldout.fit.convergence import MAX_RHAT, MIN_ESS
@@ -21,23 +25,30 @@ _MAX_ROWS = 100  # parameters.csv has the rest
 _FOLDS_NAMED = 3  # for each parameter
 
 
+def _joined(variable: str, elements: list[dict]) -> dict:
+    """One row for a long variable."""
+
+    def over(column: str, statistic: Callable) -> float:
+        return float(statistic([row[column] for row in elements]))
+
+    return {
+        "label": f"{variable} ({integer(len(elements))} values)",
+        "low": over("mean", np.min),
+        "high": over("mean", np.max),
+        "sd": over("sd", np.median),
+        "rhat": over("rhat", np.max),
+        **{column: over(column, np.min) for column in ("ess_bulk", "ess_tail")},
+    }
+
+
 def summaries(results: RunView, model: str) -> PageTable:
     table = parameters.labelled(results.parameters[model])
-    table = table[(table["sd"] != 0) | table["long"]]
-    ranges = table[table["long"]].reset_index().groupby("variable", sort=False)
-    joined = ranges.agg(
-        place=("index", "first"),
-        size=("size", "first"),
-        low=("mean", "min"),
-        high=("mean", "max"),
-        sd=("sd", "median"),
-        rhat=("rhat", "max"),
-        ess_bulk=("ess_bulk", "min"),
-        ess_tail=("ess_tail", "min"),
-    )
-    joined["label"] = [f"{name} ({integer(size)} values)" for name, size in joined["size"].items()]
-    every = pd.concat([table[~table["long"]], joined.set_index("place")]).sort_index()
-    rows = every.head(_MAX_ROWS)
+    every: list[dict] = []
+    for variable, own in groupby(table.to_dict("records"), itemgetter("variable")):
+        first, *others = own
+        elements = [row for row in (first, *others) if row["sd"] != 0]
+        every += [_joined(variable, [first, *others])] if first["long"] else elements
+    rows = pd.DataFrame(every[:_MAX_ROWS], columns=[*table, "low", "high"])
     long, unmixed = rows["low"].notna(), ~(rows["rhat"] <= MAX_RHAT)
     slow = {column: ~(rows[column] >= MIN_ESS) for column in ("ess_bulk", "ess_tail")}
     columns = [texts("Parameter", rows["label"])]
@@ -63,10 +74,10 @@ def summaries(results: RunView, model: str) -> PageTable:
     if long.any():
         notes.append(
             "A long variable is given by the range of its means, its median SD, and its worst "
-            "R-hat and ESS."
+            "R-hat and ESS. parameters.csv has every element."
         )
-    if long.any() or len(every) > len(rows):
-        notes.append("parameters.csv has every element.")
+    if len(every) > len(rows):
+        notes.append(f"The first {len(rows)} rows are shown. parameters.csv has the rest.")
     return PageTable(f"Parameters of {named(model)}", columns, notes=notes)
 
 

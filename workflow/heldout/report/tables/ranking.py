@@ -72,7 +72,8 @@ def comparison(results: RunView, method: Method) -> PageTable:
 def _verdicts(judged: Comparison) -> tuple[list[str], list[str]]:
     """The verdicts, and a note that takes over the reservations which all of them share."""
     reasons = [judged.verdict(row).reservations for row in judged.standings]
-    shared = [r for r in reasons[0] if len(reasons) > 1 and all(r in own for own in reasons)]
+    ranked = reasons[: len(judged.ranked)]
+    shared = [r for r in reasons[0] if len(ranked) > 1 and all(r in own for own in ranked)]
     verdicts = [
         with_caution(claim(judged, row), [reason for reason in own if reason not in shared])
         for row, own in zip(judged.standings, reasons, strict=True)

@@ -71,5 +71,6 @@ def influential(results: RunView) -> PageTable:
     if len(results.contenders) > 1:
         columns.append(texts("Greatest under", rows["model"]))
     columns.append(texts("Data", points.data_lines(results, list(rows.index))))
-    title = f"The most influential {results.unit}s under {results.whom(results.contenders)}"
+    whom = results.whom(results.contenders, "any model")
+    title = f"The most influential {results.unit}s under {whom}"
     return PageTable(title, columns, notes=_notes(columns))

@@ -14,6 +14,10 @@ function add(parent, tag, text = "") {
   return element;
 }
 
+function readable(numbers) {
+  return numbers.replaceAll("-", "−").replaceAll("nan", "–").replaceAll("inf", "∞");
+}
+
 function show(point) {
   const content = panel.querySelector("div");
   content.replaceChildren();
@@ -21,7 +25,7 @@ function show(point) {
   add(content, "p", known.data.map(([title, cells]) => `${title} = ${cells[point]}`).join("; "));
   const scores = add(content, "p");
   for (const [model, cells] of known.scores) {
-    const [elpd, k] = cells[point].replaceAll("-", "−").split(" ");
+    const [elpd, k] = readable(cells[point]).split(" ");
     const item = add(scores, "span");
     add(item, "var", model);
     item.append(` elpd ${elpd}, k ${k} `);
