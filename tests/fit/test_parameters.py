@@ -17,6 +17,8 @@ def test_every_column_is_that_of_arviz():
     tree = xr.DataTree.from_dict({"posterior": posterior})
     expected = arviz_stats.summary(tree, ci_kind="eti", ci_prob=0.9, round_to="none")
     expected["sd"] *= np.sqrt(1204 / 1203)  # it divides by n, and ArviZ 0 and Stan by n − 1
+    tails = arviz_stats.ess(posterior, method="tail", prob=(0.05, 0.95))  # summary's follow ci_prob
+    expected["ess_tail"] = tails.to_dataarray().values
     theirs = {"lower": "eti90_lb", "upper": "eti90_ub", "rhat": "r_hat"}
     for name in ("mean", "sd", "lower", "upper", "rhat", "ess_bulk", "ess_tail"):
         np.testing.assert_allclose(
