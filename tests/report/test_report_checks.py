@@ -56,7 +56,7 @@ def test_stacking_is_advised_only_where_it_mixes(tmp_path, weights, advised):
     edit(tmp_path, "comparison.csv", lambda t: t.assign(z=-1.6, p_worse=0.95, weight=weights * 3))
     results = RunView(tmp_path)
     assert ("stacking" in " ".join(checks.next_steps(results, []))) == advised
-    assert "where P(worse) is 0.98 or more" in " ".join(tables.comparison(results, EXACT).notes)
+    assert "where P(worse) is above 0.977" in " ".join(tables.comparison(results, EXACT).notes)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def summarise_fit(
     diverged = divergences > MAX_DIVERGENT_SHARE * draws.count
     where = where_divergent(draws, summaries.parameters) if diverged else ""
     problems = {
-        f"R-hat is up to {rhats.max():.2f} for {unmixed}": bool(unmixed),
+        f"R-hat is up to {rhats.max():.3f} for {unmixed}": bool(unmixed),
         f"the effective sample size is down to {bulk.min():.0f} for {slow}": bool(slow),
         f"{divergences} transitions diverged{where}": diverged,
         "a chain never moved": np.ptp(draws["lp__"][0], axis=1).min() == 0,

@@ -7,8 +7,17 @@ from pathlib import Path
 import pandas as pd
 from tabulate import tabulate
 
-from heldout.report.tables.table import DOUBT_MARK, PageColumn, PageTable, numbers, texts
-from heldout.report.text import ABSENT, integer, one_line, probability, quoted, small, unmarked
+from heldout.report.tables.table import PageColumn, PageTable, numbers, texts
+from heldout.report.text import (
+    ABSENT,
+    DOUBT_MARK,
+    integer,
+    one_line,
+    probability,
+    quoted,
+    small,
+    unmarked,
+)
 from heldout.results.comparison import METHODS, MIXED
 from heldout.results.schema import COMPARISON
 from heldout.results.tables import table_text

@@ -1,11 +1,22 @@
 """Which parameters the page shows, which the models share, and what moves them."""
 
+import re
+
 import pandas as pd
 
 from heldout.report.view import RunView
 
 MAX_LISTED = 12  # elements of a variable; a longer one is summarised, unless its inputs are known
 _MAX_LISTED_COEFFICIENTS = 40
+
+
+def _as_factor(expression: str) -> str:
+    """
+    >>> _as_factor("log(x + 1)"), _as_factor("x - 1")
+    ('log(x + 1)', '(x - 1)')
+    """
+    outermost = re.sub(r"\([^()]*\)|\[[^][]*\]", "", expression)
+    return f"({expression})" if re.search("[-+=<>]", outermost) else expression
 
 
 def labelled(parameters: pd.DataFrame) -> pd.DataFrame:
@@ -15,7 +26,7 @@ def labelled(parameters: pd.DataFrame) -> pd.DataFrame:
     size = variable.map(variable.value_counts())
     all_named = (inputs != "").groupby(variable).transform("all")
     long = (size > MAX_LISTED) & ~(all_named & (size <= _MAX_LISTED_COEFFICIENTS))
-    label = names.where(inputs == "", names + " × " + inputs)
+    label = names.where(inputs == "", names + " × " + inputs.map(_as_factor))
     return parameters.assign(label=label, variable=variable, size=size, long=long)
 
 

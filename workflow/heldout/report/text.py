@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from heldout.core import errors
 from heldout.results.wording import nats
 
-ABSENT = "–"
+ABSENT, DOUBT_MARK = "–", "†"
 _OPEN, _CLOSE = "\u2068", "\u2069"  # Unicode's marks of a piece of text that stands apart
 _MAX_LISTED = 6  # a longer list buries its sentence
 MAX_DECIMALS = 6  # past these, an exponent is easier to read

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from heldout.criteria.verdicts import SMALL_DIFFERENCE
-from heldout.report import text
+from heldout.report import doubts, text
 from heldout.report.drawing.axis import axis_for
 from heldout.report.drawing.chart import (
     LABEL_COLUMNS,
@@ -23,7 +23,7 @@ from heldout.report.drawing.chart import (
     strips,
     upright,
 )
-from heldout.report.figures.plot import Plot
+from heldout.report.figures.plot import Plot, marked
 from heldout.report.nesting import nested_series
 from heldout.report.text import counted, listing, named, shortened
 from heldout.report.view import RunView
@@ -61,7 +61,10 @@ def differences(results: RunView) -> Plot | None:
     for far in y[~near]:
         value = f"{write(difference[far])} (SE {write(error[far])})"
         marks.append(Label(x.low, far, f"{value}, off the scale", offset=(8, 0)))
-    names = [shortened(f"{rank:.0f}. {name}", LABEL_COLUMNS) for name, rank in rows["rank"].items()]
+    found = doubts.of_total(results, results.method)
+    names = [
+        f"{i}. {marked(name, found, LABEL_COLUMNS - 4)}" for i, name in enumerate(rows.index, 1)
+    ]
     best, second = map(named, rows.index[:2])
     return Plot(
         f"Differences in elpd: {results.method.label}",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from heldout.report import parameters
+from heldout.report import doubts, parameters
 from heldout.report.drawing.axis import Axis, axis_for
 from heldout.report.drawing.chart import (
     LABEL_COLUMNS,
@@ -18,7 +18,7 @@ from heldout.report.drawing.chart import (
     strips,
     upright,
 )
-from heldout.report.figures.plot import Plot
+from heldout.report.figures.plot import Plot, marked
 from heldout.report.text import counted, listing, named, number, shortened
 from heldout.report.view import RunView
 
@@ -49,7 +49,15 @@ def shared(results: RunView) -> Plot | None:
     for model, (colour, shape) in zip(models, SERIES, strict=False):
         lower, mean, upper, at = np.array(places[model]).T
         marks.append(segments((lower, upper), (at, at), colour, 1.4))
-        marks.append(Dots(mean, at, colour, shape, name=shortened(model, LABEL_COLUMNS - 4)))
+        marks.append(
+            Dots(
+                mean,
+                at,
+                colour,
+                shape,
+                name=marked(model, doubts.of_fit(results), LABEL_COLUMNS - 4),
+            )
+        )
     first = f" The first {len(shown)} are drawn." * (len(shown) < len(found))
     return Plot(
         "Shared parameters",

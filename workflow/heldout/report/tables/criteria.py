@@ -38,13 +38,13 @@ def _doubted(results: RunView, column: PageColumn, method: Method) -> PageColumn
     return with_doubts(column, doubts.of_total(results, method).values())
 
 
-def _doubt_notes(results: RunView, *methods: Method) -> list[str]:
+def _reasons(results: RunView, *methods: Method) -> dict[str, str]:
     reasons = {}
     for method in methods:
         shown = results.criteria[method.column].dropna().index
         found = doubts.of_total(results, method)
         reasons[_label(results, method)] = doubts.reasons(results, found, shown)
-    return doubt_notes(reasons)
+    return reasons
 
 
 def log_scores(results: RunView) -> PageTable:
@@ -69,8 +69,9 @@ def log_scores(results: RunView) -> PageTable:
     }
     notes = results.absences(labels) + [results.waic_caveat] * bool(results.waic_caveat)
     notes += [f"{results.by_method}."] * (results.method is MIXED)
-    notes += _doubt_notes(results, *methods)
-    notes += doubt_notes({"LPPD": doubts.reasons(results, unconverged)})
+    notes += doubt_notes(
+        _reasons(results, *methods) | {"LPPD": doubts.reasons(results, unconverged)}
+    )
     return PageTable("Log predictive density in nats, ± SE: higher is better", columns, notes=notes)
 
 

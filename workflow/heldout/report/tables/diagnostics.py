@@ -70,6 +70,9 @@ def calibration(results: RunView) -> PageTable:
         numbers("Coverage", [coverage(table, "") for table in tables], percent, "in sample"),
         PageColumn("PIT curve", bands, "95% band"),
     ]
+    counts = [results.records[name].frequencies for name in results.predictions]
+    if all(found and found.binary for found in counts):  # an interval from 0 to 1 holds everything
+        return PageTable("Calibration", [columns[0], columns[-1]])
     notes = ["Intervals for a discrete response hold more than their nominal share."]
     return PageTable("Observed values inside their central 90% interval", columns, notes=notes)
 

@@ -51,6 +51,7 @@ def summaries(results: RunView, model: str) -> PageTable:
     rows = pd.DataFrame(every[:_MAX_ROWS], columns=[*table, "low", "high"])
     long, unmixed = rows["low"].notna(), ~(rows["rhat"] <= MAX_RHAT)
     slow = {column: ~(rows[column] >= MIN_ESS) for column in ("ess_bulk", "ess_tail")}
+    unconverged = "".join(doubts.of_fit(results)[model])
     columns = [texts("Parameter", rows["label"])]
     for title, column in (("Mean", "mean"), ("SD", "sd"), ("5%", "lower"), ("95%", "upper")):
         cells = list(map(beside, rows[column], rows["sd"]))
@@ -58,7 +59,8 @@ def summaries(results: RunView, model: str) -> PageTable:
             spans = zip(rows["low"], rows["high"], rows["sd"], strict=True)
             ends = [f"{beside(low, sd)} to {beside(high, sd)}" for low, high, sd in spans]
             cells = list(pd.Series(ends, rows.index).where(long, cells))
-        columns.append(replace(numbers(title, rows[column], 0), cells=cells))
+        written = replace(numbers(title, rows[column], 0), cells=cells)
+        columns.append(with_doubts(written, [unconverged] * len(rows)))
     columns += [
         with_doubts(numbers("R-hat", rows["rhat"], 3), unmixed),
         with_doubts(numbers("Bulk ESS", rows["ess_bulk"], integer), slow["ess_bulk"]),
@@ -68,7 +70,7 @@ def summaries(results: RunView, model: str) -> PageTable:
         {
             "R-hat": f"above the limit of {MAX_RHAT}" * bool(unmixed.any()),
             "ESS": f"below the limit of {MIN_ESS}" * any(map(any, slow.values())),
-            "Every figure": "".join(doubts.of_fit(results)[model]),
+            "Estimates": unconverged,
         }
     )
     if long.any():
@@ -95,5 +97,8 @@ def shifts(results: RunView, model: str) -> PageTable:
     notes = []
     if (results.pointwise[model]["status"] != "ok").any():
         notes.append("A fold without a sound refit or a low Pareto k is left out.")
+    if unconverged := "".join(doubts.of_fit(results)[model]):
+        columns = [c if c.is_text else with_doubts(c, [True] * len(found)) for c in columns]
+        notes += doubt_notes({"Shifts": unconverged})
     title = f"What moves each parameter of {named(model)} when held out, in posterior sds"
     return PageTable(title, columns, notes=notes)

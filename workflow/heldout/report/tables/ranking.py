@@ -59,7 +59,7 @@ def comparison(results: RunView, method: Method) -> PageTable:
     verdicts, notes = _verdicts(judged)
     if any(row.p_worse >= _LIKELY for row in judged.close):
         notes.append(
-            f"A difference counts only beyond {Z_THRESHOLD} SE, where P(worse) is 0.98 or more. A "
+            f"A difference counts only beyond {Z_THRESHOLD} SE, where P(worse) is above 0.977. A "
             "lower P(worse) is a hint, since the normal approximation behind it is rough."
         )
     notes += [results.waic_caveat] if method is WAIC and results.waic_caveat else []

@@ -8,9 +8,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from heldout.report.text import ABSENT, MAX_DECIMALS, number, significant, small
+from heldout.report.text import (
+    ABSENT,
+    DOUBT_MARK,
+    MAX_DECIMALS,
+    listing,
+    number,
+    significant,
+    small,
+)
 
-DOUBT_MARK = "†"
 _SIGNIFICANT_DIGITS = 4  # of a column's middle value
 signed = partial(number, decimals=2, signed=True)
 
@@ -104,4 +111,7 @@ def with_doubts(column: PageColumn, doubted: Iterable[object]) -> PageColumn:
 
 def doubt_notes(reasons: Mapping[str, str]) -> list[str]:
     """What the marks in a table mean, by the figures that they stand beside."""
-    return [f"{DOUBT_MARK} {what}: {why}." for what, why in reasons.items() if why]
+    alike: dict[str, list[str]] = {}
+    for what, why in reasons.items():
+        alike.setdefault(why, []).append(what)
+    return [f"{DOUBT_MARK} {listing(what)}: {why}." for why, what in alike.items() if why]
