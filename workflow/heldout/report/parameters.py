@@ -2,12 +2,13 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from heldout.report.view import RunView
 
-MAX_LISTED = 12  # elements of a variable; a longer one is summarised, unless its inputs are known
-_MAX_LISTED_COEFFICIENTS = 40
+# Elements of a variable; a longer one is summarised. A derived one mostly has a value for each row.
+_MAX_LISTED, _MAX_LISTED_DERIVED, _MAX_LISTED_COEFFICIENTS = 12, 8, 40
 
 
 def _as_factor(expression: str) -> str:
@@ -25,7 +26,8 @@ def labelled(parameters: pd.DataFrame) -> pd.DataFrame:
     variable = names.str.replace(r"[\[.].*", "", regex=True)
     size = variable.map(variable.value_counts())
     all_named = (inputs != "").groupby(variable).transform("all")
-    long = (size > MAX_LISTED) & ~(all_named & (size <= _MAX_LISTED_COEFFICIENTS))
+    listed = np.where(parameters["derived"] == 0, _MAX_LISTED, _MAX_LISTED_DERIVED)
+    long = (size > listed) & ~(all_named & (size <= _MAX_LISTED_COEFFICIENTS))
     label = names.where(inputs == "", names + " × " + inputs.map(_as_factor))
     return parameters.assign(label=label, variable=variable, size=size, long=long)
 

@@ -4,7 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from heldout.report.drawing.axis import LINEAR
-from heldout.report.drawing.chart import WIDTH, Band, Chart, Dots, Label, Line, Mark
+from heldout.report.drawing.chart import LINE_HEIGHT, WIDTH, Band, Chart, Dots, Label, Line, Mark
 from heldout.report.drawing.frame import frame_of
 from heldout.report.text import one_line
 
@@ -33,11 +33,12 @@ def matplotlib_figure(chart: Chart, title: str, axes: Axes | None = None) -> Fig
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines["left"].set_visible(bool(chart.y.ticks))
     axes.spines["bottom"].set_visible(bool(chart.x.ticks))
-    axes.set_title("\n".join(map(_literal, frame.title)), loc="left", fontsize="medium")
+    heading, room = "\n".join(map(_literal, frame.title)), 6 + LINE_HEIGHT * len(chart.key)
+    axes.set_title(heading, loc="left", fontsize="medium", pad=room)
     if chart.key:
         named = [line for line in axes.lines if line.get_gid() == "key"]
         names = [_literal(dots.name) for dots in chart.key]
-        axes.legend(named, names, fontsize="small", frameon=False)
+        axes.legend(named, names, fontsize="small", frameon=False, loc=(0, 1), borderpad=0.2)
     figure = axes.figure.figure
     assert isinstance(figure, Figure)
     return figure

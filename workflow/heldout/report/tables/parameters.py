@@ -96,7 +96,10 @@ def shifts(results: RunView, model: str) -> PageTable:
         ]
     notes = []
     if (results.pointwise[model]["status"] != "ok").any():
-        notes.append("A fold without a sound refit or a low Pareto k is left out.")
+        notes.append(
+            "A fold with neither a sound refit nor a low Pareto k is left out, though it may be "
+            "the one that matters most."
+        )
     if unconverged := "".join(doubts.of_fit(results)[model]):
         columns = [c if c.is_text else with_doubts(c, [True] * len(found)) for c in columns]
         notes += doubt_notes({"Shifts": unconverged})
