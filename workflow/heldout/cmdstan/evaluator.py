@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from heldout.cmdstan.draws import StanCsv, read_positions, read_stan_csv
@@ -11,6 +12,7 @@ from heldout.cmdstan.process import call, cut_short
 from heldout.core.files import to_json
 from heldout.language.roles import Roles, control_data, ordering_data
 
+_TINY_STEP = 0.05  # of a coordinate's scale, so that nearly every step is accepted
 _MIN_BATCH = 50  # positions; writing them takes less time than starting CmdStan
 
 
@@ -41,8 +43,9 @@ class Evaluator:
     def at(self, names: list[str], draws: np.ndarray) -> None:
         """Choose the parameter values, as (draws, columns)."""
         self.names, self.draws = names, draws
-        rows = [names, *(map(repr, row) for row in draws.tolist())]
-        Path(self.scratch, "draws.csv").write_text("".join(",".join(r) + "\n" for r in rows))
+        # Ten times as fast as `repr`, and as exact.
+        rows = [msgspec.json.encode(row)[1:-1].replace(b"null", b"nan") for row in draws.tolist()]
+        Path(self.scratch, "draws.csv").write_bytes(b"\n".join([",".join(names).encode(), *rows, b""]))
 
     def run(
         self, method: Sequence[str], changes: Mapping[str, Any], *more: str, strict: bool = True
@@ -144,6 +147,22 @@ class Evaluator:
             if self.run(method, changes, f"diagnostic_file={positions.name}", f"init={init}"):
                 return read_positions(str(positions), count)
         return None
+
+    def wander(
+        self, start: str, variances: np.ndarray, count: int
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """The CSV's values after the sampler's own, and the positions, over a few tiny steps."""
+        Path(self.scratch, "start.json").write_text(start)
+        Path(self.scratch, "metric.json").write_text(to_json({"inv_metric": variances}))
+        method = (
+            f"sample num_warmup=0 num_samples={count} adapt engaged=0 algorithm=hmc engine=nuts "
+            f"max_depth=1 metric=diag_e metric_file=metric.json stepsize={_TINY_STEP}"
+        )
+        more = "diagnostic_file=chain.csv", "init=start.json"
+        if not (csv := self.run(method.split(), self.holding([]), *more)):
+            return None
+        values = csv.values[:, csv.columns.index("energy__") + 1 :]
+        return values, read_positions(f"{self.scratch}/chain.csv", count)
 
     def target(self, changes: Mapping[str, Any]) -> np.ndarray:
         """The target on the constrained scale, with its constants; NaN if Stan throws."""

@@ -6,6 +6,8 @@ import numpy as np
 
 from heldout.criteria.logspace import weighted_log_mean
 
+MIN_OVERLAP = 0.3  # below it, a posterior in between is cheaper than more draws
+MIN_SHARED_DRAWS = 10  # with fewer, a bridge's own error estimate cannot be believed
 _BRACKET_MARGIN = 60  # nats beyond every draw, where the logistic is 0 or 1 to double precision
 _MAX_STEPS = 200  # bisection alone would end sooner
 _TOLERANCE = 1e-4  # nats; a last Newton step squares it

@@ -1,55 +1,59 @@
-"""A held-out score by importance sampling from the full posterior, with its Monte Carlo error."""
+"""Held-out scores by PSIS from the full posterior, with their Monte Carlo error and likely bias.
 
-from collections.abc import Callable
+Smoothing gives no draw more weight than the largest that was seen. The weight that lies beyond is
+missed, and the score is then too high.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
-from heldout.criteria.controls import Controls
-from heldout.criteria.logspace import weighted_log_mean
+from heldout.criteria.logspace import logsumexp, relative_exp
 
-# Where the tail's term gains less, the posterior is too far from normal for it to be trusted.
-_MIN_GAIN = 4
-_UNSEEN_DRAWS = 8  # as wild as the worst one seen, for which an unsmoothed error allows
+FINITE_VARIANCE_K = 0.5
+_TOP = 10  # ranks, beyond which the smoothed weights follow the tail closely
+_K_RANGE = (0.01, 0.9)  # within which the formula for the missed weight is finite and stable
+_MAX_BIAS = 0.01  # nats; the true bias of a tail that passed by chance can be ten times the likely
+_BIAS_SHARE = 0.1  # of the wanted error, for the same reason
 
 
-class Score(NamedTuple):
-    elpd: float
+class Scores(NamedTuple):
+    """One value, or one row, a unit."""
+
+    elpd: np.ndarray
     influence: np.ndarray  # each draw's, centred
-    unsmoothed: bool = False
-
-    @property
-    def squares(self) -> float:
-        return float(self.influence @ self.influence)
+    bias: np.ndarray
 
 
-def importance_score(
-    scored: np.ndarray, raw: np.ndarray, smoothed: np.ndarray, controls: Controls | None
-) -> Score:
-    """From the log-likelihood to score, and the log ratios before and after Pareto smoothing."""
-    plain = _ratio(lambda x: weighted_log_mean(x, 1.0), scored, smoothed)
-    if controls is None:
-        return plain
-    if controls.follow_tails:  # smoothing as well would only add its bias
-        followed = _ratio(controls.log_mean_exp, scored, raw)
-        if _MIN_GAIN * followed.squares < plain.squares:
-            return Score(followed.elpd, _with_unseen_tail(followed), unsmoothed=True)
-    elpd = _ratio(lambda x: weighted_log_mean(x, controls.weights), scored, smoothed).elpd
-    left = controls.unexplained(plain.influence)
-    return min(plain, Score(elpd, left - left.mean()), key=lambda score: score.squares)
+def tolerable_bias(wanted_mcse: float) -> float:
+    """The likely bias above which a unit is refitted."""
+    return min(_MAX_BIAS, _BIAS_SHARE * wanted_mcse)
 
 
-def _with_unseen_tail(score: Score) -> np.ndarray:
-    """An error that rests on a few draws is larger than they show: allow for more like them."""
-    worst = np.abs(score.influence).max() ** 2
-    return score.influence * np.sqrt(1 + _UNSEEN_DRAWS * worst / max(score.squares, 1e-300))
+def missed_weight(weights: np.ndarray, k: np.ndarray) -> np.ndarray:
+    """The share that a Pareto tail has beyond its quantiles. Rows are smoothed, and sum to one."""
+    if weights.shape[1] < _TOP:
+        return np.full(len(k), np.inf)
+    top = -np.sort(np.partition(-weights, _TOP - 1, axis=1)[:, :_TOP], axis=1)
+    shape = np.clip(k, *_K_RANGE)
+    quantiles = (np.arange(_TOP) + 0.5) ** -shape[:, None]
+    # The first two may have been cut to the largest ratio that was seen.
+    scale = (top[:, 2] - top[:, -1]) / (quantiles[:, 2] - quantiles[:, -1])
+    return scale * (_TOP ** (1 - shape) / (1 - shape) - quantiles.sum(axis=1))
 
 
-def _ratio(
-    log_mean: Callable[[np.ndarray], tuple[float, np.ndarray]],
-    scored: np.ndarray,
-    log_ratios: np.ndarray,
-) -> Score:
-    (above, on_above), (below, on_below) = log_mean(log_ratios + scored), log_mean(log_ratios)
-    influence = on_above - on_below
-    return Score(above - below, influence - influence.mean())
+def importance_scores(
+    scored: np.ndarray, raw: np.ndarray, smoothed: np.ndarray, k: np.ndarray
+) -> Scores:
+    """From the log-likelihood to score, and the log ratios as they are and smoothed and normalised.
+
+    Where the ratios have a finite variance, the plain estimate has no bias to speak of, and shows
+    that of smoothing. Elsewhere it is no guide, and the fitted tail has to say.
+    """
+    above, shift = relative_exp(smoothed + scored)
+    total, weights = above.sum(axis=1), np.exp(smoothed)
+    elpd = shift + np.log(total)
+    bias = elpd - (logsumexp(raw + scored) - logsumexp(raw))
+    heavy = ~(k <= FINITE_VARIANCE_K)
+    bias[heavy] = missed_weight(weights[heavy], k[heavy])
+    return Scores(elpd, above / total[:, None] - weights, bias)

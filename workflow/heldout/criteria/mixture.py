@@ -23,8 +23,13 @@ class Mixture:
     mcse: np.ndarray
     variance: np.ndarray  # what its draws add to the variance of the sum of all log ratios
     overlap: np.ndarray  # with all the others together, from 0 to 1
-    coverage: float  # the effective share of all draws, as a sample of q₀
     weights: np.ndarray  # (draws, densities), which make all draws a sample of each
+    base_weights: np.ndarray  # (draws,), which make them a sample of q₀
+
+    @property
+    def coverage(self) -> float:
+        """The effective share of all draws, as a sample of q₀."""
+        return float(1 / (self.base_weights @ self.base_weights) / len(self.base_weights))
 
 
 def solve_mixture(chains: list[list[np.ndarray]]) -> Mixture:
@@ -50,8 +55,8 @@ def solve_mixture(chains: list[list[np.ndarray]]) -> Mixture:
         mcse=np.sqrt(inflation * np.maximum(squares, 0)),
         variance=inflation * counts * np.maximum(total**2 @ weights - means**2, 0),
         overlap=overlap if len(counts) > 1 else np.ones(1),
-        coverage=float(1 / (of_base @ of_base) / len(x)),
         weights=weights,
+        base_weights=of_base,
     )
 
 

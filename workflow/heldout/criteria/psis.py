@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from heldout.criteria import pareto
 from heldout.criteria.blocks import Floats, blocks, pooled, take
 from heldout.criteria.diagnostics import ess_mean
+from heldout.criteria.importance import FINITE_VARIANCE_K, missed_weight
 from heldout.criteria.logspace import logsumexp, relative_exp
 from heldout.criteria.lppd import pointwise_lppd
 from heldout.criteria.waic import pointwise_p_waic
@@ -36,6 +37,7 @@ class Psis:
     pareto_k: Floats
     lppd: Floats
     p_waic: Floats
+    missed_weight: Floats  # 0 where the ratios have a finite variance
 
 
 def k_threshold(n_draws: int) -> float:
@@ -83,15 +85,18 @@ def pointwise_psis(
     scored, removed = np.asarray(log_lik), None if held_out is None else np.asarray(held_out)
     if removed is not None and removed.shape != scored.shape:
         raise ValueError(f"held_out has shape {removed.shape}, and log_lik {scored.shape}")
-    elpd, k, lppd, p_waic = np.empty((4, len(scored)))
+    elpd, k, lppd, p_waic, missed = np.zeros((5, len(scored)))
     for block in blocks(scored.shape):
         values = take(scored, block)
         lppd[block], p_waic[block] = pointwise_lppd(values), pointwise_p_waic(values)
         smoothed, k[block] = _smooth(
             values if removed is None else take(removed, block), _given(r_eff, len(scored), block)
         )
-        elpd[block] = logsumexp(smoothed + pooled(values)) - logsumexp(smoothed)
-    return Psis(np.where(p_waic == 0, lppd, elpd), k, lppd, p_waic)
+        total, heavy = logsumexp(smoothed), k[block] > FINITE_VARIANCE_K
+        elpd[block] = logsumexp(smoothed + pooled(values)) - total
+        weights = np.exp(smoothed[heavy] - total[heavy, None])
+        missed[block][heavy] = missed_weight(weights, k[block][heavy])
+    return Psis(np.where(p_waic == 0, lppd, elpd), k, lppd, p_waic, missed)
 
 
 def _given(r_eff: ArrayLike | None, points: int, block: slice) -> Floats | None:

@@ -2,53 +2,51 @@
 
 Under a density p without jumps, ∂f/∂θⱼ + f·∂log p/∂θⱼ has mean zero for any bounded, continuous f.
 Each f here is chosen as if p were normal. Where it is not, a term explains less, but its mean is
-still zero. Positions and gradients are (draws, parameters).
+still zero. Positions and gradients are (draws, parameters), and terms are shaped on `fitted` draws.
 """
 
 import numpy as np
 
 _REACH = 7  # standard deviations; every f is constant beyond, so heavy tails cannot bias a term
-_GRID, _STEP = np.linspace(-_REACH, _REACH, 701, retstep=True)  # a coarser one only explains less
-_NORMAL = np.exp(-(_GRID**2) / 2) / np.exp(-(_GRID**2) / 2).sum()
-_MAX_CURVATURE = 0.2  # exp(c·t²) has no variance under a normal from c = 0.25
+_MAX_VARIABLES = 16  # with terms of their own; a program with more has its last ones joined
+_SCALES = 4  # into which a variable's elements are sorted, as the data tell more or less of them
 
 
-def whitened(
+def _products(positions: np.ndarray, gradients: np.ndarray, same: np.ndarray | bool) -> np.ndarray:
+    """f is a standardised position, and `same` says where the gradient is of that coordinate."""
+    slopes = same & (np.abs(positions) < _REACH)
+    return slopes + np.clip(positions, -_REACH, _REACH) * gradients
+
+
+def _standardised(
     positions: np.ndarray, gradients: np.ndarray, fitted: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Both, in coordinates in which the `fitted` draws have mean zero and unit covariance."""
-    centred = positions - positions[fitted].mean(axis=0)
-    scale = np.maximum(centred[fitted].std(axis=0), 1e-150)
-    scaled = centred / scale
-    variances, axes = np.linalg.eigh(scaled[fitted].T @ scaled[fitted] / len(scaled[fitted]))
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    scale = np.maximum(positions[fitted].std(axis=0), 1e-150)
+    return (positions - positions[fitted].mean(axis=0)) / scale, gradients * scale, scale
+
+
+def quadratic_terms(positions: np.ndarray, gradients: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    """With the gradients, these span all quadratics under a normal density."""
+    positions, gradients, _ = _standardised(positions, gradients, fitted)
+    variances, axes = np.linalg.eigh(positions[fitted].T @ positions[fitted] / fitted.sum())
     spread = np.sqrt(np.maximum(variances, 1e-12))
-    return scaled @ axes / spread, (gradients * scale) @ axes * spread
-
-
-def quadratic_terms(positions: np.ndarray, gradients: np.ndarray) -> np.ndarray:
-    """Columns that span all quadratics under a standard normal: f is 1, or a whitened position."""
     j, k = np.triu_indices(positions.shape[1])
-    slopes = (j == k) & (np.abs(positions[:, k]) < _REACH)
-    f = np.clip(positions[:, k], -_REACH, _REACH)
-    return np.hstack([gradients, slopes + f * gradients[:, j]])
+    return _products((positions @ axes / spread)[:, k], (gradients @ axes * spread)[:, j], j == k)
 
 
-def exponential_term(
-    positions: np.ndarray, gradients: np.ndarray, x: np.ndarray, fitted: np.ndarray
+def grouped_terms(
+    positions: np.ndarray, gradients: np.ndarray, fitted: np.ndarray, variable: np.ndarray
 ) -> np.ndarray:
-    """A term that follows exp(x), less its mean, into the tail where no polynomial does.
+    """Two for each group of like elements: they follow its mean and its sum of squares.
 
-    On the `fitted` draws, x is taken as a parabola along the direction t in which it grows. Then f
-    solves df/dt − t·f = exp(x) − E exp(x), on a grid.
+    Summed over all units, an estimate's error is close to such sums, however many the parameters.
     """
-    direction = positions[fitted].T @ (x[fitted] - x[fitted].mean())
-    direction /= max(np.linalg.norm(direction), 1e-300)
-    t = positions @ direction
-    curvature, *rest = np.linalg.lstsq(np.vander(t[fitted], 3), x[fitted])[0]
-    wanted = np.exp(np.minimum(np.polyval([min(curvature, _MAX_CURVATURE), *rest], _GRID), 100))
-    mass = (wanted - wanted @ _NORMAL) * _NORMAL
-    # Each side is summed from its own end, where a difference of two large sums would be noise.
-    below = np.where(_GRID < 0, mass.cumsum(), mass - mass[::-1].cumsum()[::-1]) - mass / 2
-    f = below * _STEP / _NORMAL
-    slopes = np.concatenate([[0], np.diff(f) / _STEP, [0]])
-    return slopes[np.searchsorted(_GRID, t)] + np.interp(t, _GRID, f) * (gradients @ direction)
+    positions, gradients, scale = _standardised(positions, gradients, fitted)
+    variable = np.minimum(np.unique(variable, return_inverse=True)[1], _MAX_VARIABLES - 1)
+    groups = [
+        group
+        for own in (np.flatnonzero(variable == v) for v in range(variable.max() + 1))
+        for group in np.array_split(own[np.argsort(scale[own])], min(_SCALES, len(own)))
+    ]
+    terms = gradients, _products(positions, gradients, True)
+    return np.column_stack([term[:, group].sum(axis=1) for term in terms for group in groups])

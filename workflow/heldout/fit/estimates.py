@@ -21,6 +21,7 @@ class FitEstimates:
     p_waic: np.ndarray
     elpd_psis: np.ndarray
     pareto_k: np.ndarray
+    missed_weight: np.ndarray  # beyond the draws' reach, by which elpd_psis is likely too high
     rhat: np.ndarray
     k_threshold: float
     summary: FitSummary
@@ -29,11 +30,6 @@ class FitEstimates:
     @property
     def high_k(self) -> np.ndarray:
         return is_high_k(self.pareto_k, self.k_threshold)
-
-    def to_refit(self, refit: str) -> list[int]:
-        """The units that this value of `cv.refit` asks for."""
-        wanted = self.high_k if refit == "unreliable" else np.full(len(self.lppd), refit == "all")
-        return np.flatnonzero(wanted).tolist()
 
 
 def estimate_from_fit(model: FittedModel) -> FitEstimates:
@@ -63,6 +59,7 @@ def estimate_from_fit(model: FittedModel) -> FitEstimates:
         p_waic=np.concatenate([block.p_waic for block in blocks]),
         elpd_psis=np.concatenate([block.elpd for block in blocks]),
         pareto_k=pareto_k,
+        missed_weight=np.concatenate([block.missed_weight for block in blocks]),
         rhat=rhat,
         k_threshold=k_threshold(draws.count),
         summary=summary,

@@ -53,9 +53,17 @@ class FittedModel(AuditedModel):
     def evaluator(self, executable: str, scratch: str) -> Evaluator:
         return Evaluator(executable, self.data, self.plan.roles, self.plan.request.seed, scratch)
 
+    @cached_property
+    def parameter_columns(self) -> list[str]:
+        return self.draws.take(self.reading.parameters, np.arange(0))[0]
+
+    def parameters(self, count: int) -> np.ndarray:
+        """(draws, columns), at up to `count` draws that are spread over the fit."""
+        return self.draws.take(self.reading.parameters, self.draws.spread(count))[1]
+
     def gradients(self, evaluator: Evaluator, count: int) -> np.ndarray:
         """Of the full posterior on the unconstrained scale, at up to `count` draws."""
-        evaluator.at(*self.draws.take(self.reading.parameters, self.draws.spread(count)))
+        evaluator.at(self.parameter_columns, self.parameters(count))
         values = evaluator.log_prob({}, jacobian=True)
         finite = None if values is None else values[np.isfinite(values).all(axis=1), 1:]
         if finite is None or not len(finite):

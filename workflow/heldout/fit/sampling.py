@@ -15,7 +15,7 @@ from heldout.config.settings import Sampler
 from heldout.core.errors import HeldoutError
 from heldout.core.files import require_unchanged, to_json
 from heldout.core.scratch import Scratch
-from heldout.criteria.controls import MAX_CONTROL_PARAMETERS
+from heldout.criteria.controls import MAX_QUADRATIC_PARAMETERS
 from heldout.design.plan import Plan
 from heldout.language import syntax
 from heldout.language.parser import parse_program
@@ -90,7 +90,7 @@ def _has_few_parameters(program: str, data: Mapping[str, Any]) -> bool:
     """Few enough for control variates, which want the unconstrained draws."""
     declared = syntax.declarations(parse_program(program).parameters).values()
     sizes = [declared_size(parameter, data) for parameter in declared]
-    return None not in sizes and 0 < sum(filter(None, sizes)) <= MAX_CONTROL_PARAMETERS
+    return None not in sizes and 0 < sum(filter(None, sizes)) <= MAX_QUADRATIC_PARAMETERS
 
 
 def read_supplied(plan: Plan) -> Draws:

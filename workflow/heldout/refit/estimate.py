@@ -5,7 +5,7 @@ draw's influence is therefore summed over all paths before its autocorrelation i
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
@@ -13,10 +13,10 @@ from itertools import pairwise
 import numpy as np
 
 from heldout.criteria.bridge import bridge
-from heldout.criteria.controls import Controls
 from heldout.criteria.diagnostics import ess_mean
-from heldout.criteria.importance import Score, importance_score
 from heldout.design.schemes import FULL, Posterior
+from heldout.refit.pooling import PooledScores
+from heldout.refit.reweighting import Reweighting
 from heldout.refit.samples import Samples
 
 
@@ -35,15 +35,22 @@ class Link:
 class CvEstimate:
     elpd: np.ndarray  # per unit
     mcse: np.ndarray
+    bias: np.ndarray  # that is likely, where PSIS gives the score
     links: dict[int, list[Link]] = field(default_factory=dict)  # by path
     variance: dict[Posterior, float] = field(default_factory=dict)  # each one's part of the total's
     # How many times larger the full posterior's part is than if the paths' errors were independent.
     coherence: float = 1.0
-    unsmoothed: bool = False  # control variates took the place of PSIS's smoothing
+    pooled: PooledScores | None = None
+
+    @property
+    def squared_errors(self) -> dict[Posterior, float]:
+        """Each posterior's part of the total's. Biases have one sign, and so add up."""
+        squared_bias = float(self.bias.sum()) ** 2
+        return self.variance | ({FULL: self.variance[FULL] + squared_bias} if squared_bias else {})
 
     @property
     def total_mcse(self) -> float:
-        return float(np.sqrt(sum(self.variance.values())))
+        return float(np.sqrt(sum(self.squared_errors.values())))
 
 
 class _Influence:
@@ -87,11 +94,12 @@ class _Influence:
 def estimate(
     samples: Samples,
     ladders: Mapping[int, list[float]],
-    by_psis: Collection[int],
+    by_psis: Reweighting,
     full_share: float = 1.0,
     bridged: bool = True,
+    pooled: PooledScores | None = None,
 ) -> CvEstimate:
-    """`ladders` holds the weights along each refitted path; units `by_psis` use none.
+    """`ladders` holds the weights along each refitted path; units `by_psis` or `pooled` use none.
 
     Any other unit is scored elsewhere, and left at zero.
 
@@ -99,11 +107,12 @@ def estimate(
     `bridged`, only the folds' own draws are used.
     """
     scheme, units = samples.scheme, samples.scheme.units
-    result, influence = CvEstimate(np.zeros(len(units)), np.zeros(len(units))), _Influence(samples)
-    laddered = {u for u, unit in enumerate(units) if unit.paths[0] in ladders} - set(by_psis)
+    result, influence = CvEstimate(*np.zeros((3, len(units)))), _Influence(samples)
+    laddered = {u for u, unit in enumerate(units) if set(unit.paths) <= ladders.keys()}
+    laddered -= {*by_psis.units, *(pooled.units if pooled else ())}
     uses = Counter(p for u in laddered for p in units[u].paths)
-    for index, ladder in ladders.items():
-        path, result.links[index] = scheme.paths[index], []
+    for index in sorted(uses):
+        path, ladder, result.links[index] = scheme.paths[index], ladders[index], []
         posteriors = {weight: scheme.posterior(path, weight) for weight in ladder}
         values = {
             weight: samples.log_lik(posterior, path.scored)
@@ -125,10 +134,11 @@ def estimate(
         result.coherence = float(influence.total[FULL] @ influence.total[FULL] / separate)
 
     squares = {}
-    for u, score in _by_psis(samples, sorted(by_psis), influence.controls(FULL)) if by_psis else ():
-        result.elpd[u], squares[u] = score.elpd, {FULL: score.squares}
-        result.unsmoothed |= score.unsmoothed
-        influence.total[FULL] = influence.total.get(FULL, 0) + score.influence
+    if by_psis.units:
+        scores, on_total = by_psis.scores(influence.controls(FULL))
+        influence.total[FULL] = influence.total.get(FULL, 0) + on_total
+        for u, score in scores.items():
+            result.elpd[u], result.bias[u], squares[u] = score.elpd, score.bias, {FULL: score.squares}
     result.variance = variances(samples, influence.total)
     # A unit's draws are taken to be as autocorrelated as the total's.
     inflation = {s: result.variance[s] / max(x @ x, 1e-300) for s, x in influence.total.items()}
@@ -136,17 +146,22 @@ def estimate(
         result.elpd[u] = sum(link.log_ratio for p in units[u].paths for link in result.links[p])
         squares[u] = influence.squares(units[u].paths)
     for u, own in squares.items():
-        result.mcse[u] = np.sqrt(sum(inflation.get(s, 0) * x for s, x in own.items()))
+        variance = sum(inflation.get(s, 0) * x for s, x in own.items())
+        result.mcse[u] = np.sqrt(variance + result.bias[u] ** 2)
+    if pooled:
+        _add_pooled(result, samples, pooled)
     return result
 
 
-def _by_psis(
-    samples: Samples, chosen: list[int], controls: Controls | None
-) -> Iterable[tuple[int, Score]]:
-    units = samples.scheme.units
-    ratios = samples.log_ratios([units[u].out for u in chosen], samples.count(FULL))
-    for u, (raw, smoothed) in zip(chosen, ratios, strict=True):
-        yield u, importance_score(samples.log_lik(FULL, units[u].scored), raw, smoothed, controls)
+def _add_pooled(result: CvEstimate, samples: Samples, pooled: PooledScores) -> None:
+    """These rest on draws of their own, so their error is independent of the others'."""
+    mixture, result.pooled = pooled.mixture, pooled
+    result.elpd[pooled.units], result.mcse[pooled.units] = mixture.log_ratio, mixture.mcse
+    for place, u in enumerate(pooled.units):
+        unit, overlap = samples.scheme.units[u], mixture.overlap[place]
+        result.variance[Posterior(unit.out)] = mixture.variance[place]
+        shared = overlap * samples.count(Posterior(unit.out))
+        result.links[unit.paths[0]] = [Link((0.0, 1.0), result.elpd[u], overlap, shared, False)]
 
 
 def variances(

@@ -18,8 +18,8 @@ _NORMAL_TOLERANCE, _QUADRATURE_TOLERANCE = 1e-3, 0.02
 
 
 def _log_normal(standardised: np.ndarray, used: np.ndarray, scale: float = 1.0) -> np.ndarray:
-    terms = -((standardised / scale) ** 2) / 2 - np.log(scale * np.sqrt(2 * np.pi))
-    return terms.sum(axis=-1) - np.log(1 / (scale * np.sqrt(2 * np.pi))) * (~used).sum(axis=-1)
+    squares = ((standardised / scale) ** 2).sum(axis=-1)
+    return -squares / 2 - used.sum(axis=-1) * np.log(scale * np.sqrt(2 * np.pi))
 
 
 def _particles(

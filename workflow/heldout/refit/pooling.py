@@ -29,6 +29,7 @@ class PooledScores:
     units: list[int]
     mixture: Mixture
     parameters: np.ndarray  # the draws that the mixture's weights are for
+    effects: list[str]  # the columns of them that are integrated out
 
 
 class Pool:
@@ -38,6 +39,11 @@ class Pool:
         self.given_up: set[int] = set()  # units that are left to bridges and ladders
         self._integrated: dict[Run, np.ndarray] = {}  # (chains, draws, units)
         self._rng = np.random.default_rng(model.plan.request.seed)
+
+    @property
+    def _effects(self) -> list[str]:
+        layout, names = self.own.layout, self.model.parameter_columns
+        return [names[c] for c in self.refitter.warm.coordinates.column[layout.coordinate[layout.used]]]
 
     def score(self, samples: Samples, refitted: Collection[int]) -> PooledScores | None:
         folds = {u: Posterior(samples.scheme.units[u].out) for u in self.place if u in refitted}
@@ -53,7 +59,7 @@ class Pool:
             apart = [u for u, o in zip(runs, mixture.overlap, strict=True) if not o >= MIN_OVERLAP]
             if not apart and mixture.coverage >= _MIN_COVERAGE:
                 drawn = [run.kept.reshape(-1, run.kept.shape[-1]) for own in runs.values() for run in own]
-                return PooledScores(list(runs), mixture, np.concatenate(drawn))
+                return PooledScores(list(runs), mixture, np.concatenate(drawn), self._effects)
             self.given_up.update(apart or runs)
         self.given_up.update(runs)
         return None

@@ -16,6 +16,10 @@ from heldout.core.scratch import Scratch, exit_on_termination
 from heldout.core.sealed import Damaged, read_sealed, write_sealed
 from heldout.store.runs import AT_CONSTRAINT, SAMPLER_COLUMNS, pack_run, pack_values
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
 METRIC_FILE = "metric.json"
 _FIRST_POSITION = 7  # in an output or a diagnostic file, after all the sampler's columns
 _KEPT = tuple(SAMPLER_COLUMNS.values())
@@ -39,14 +43,20 @@ class RunOrder:
         chains: int,
         draws: int,
         outputs: int,
-        starts: list[int],
+        starts: list[int | str],
         parameters: int = 0,
+        gradients: int = 0,
+        keep_every: int = 0,
+        freed: dict[int, float] | None = None,
     ) -> None:
         self.name, self.arguments, self.chains, self.draws = name, arguments, chains, draws
         self.fold_data = fold_data  # members of a JSON object, as the shared data are
         self.outputs = outputs  # how many generated columns there are
-        self.starts = starts  # each chain's place among the shared starts; none for a cold run
+        self.starts = starts  # each chain's, as JSON or a place among the shared; none if random
         self.parameters = parameters  # how many of their columns to keep, before the generated ones
+        self.gradients = gradients  # how many to keep of each draw, with their positions
+        self.keep_every = keep_every  # so many draws, all parameters are kept; never if 0
+        self.freed = freed or {}  # coordinates that are independent here, with their variances
 
 
 class Runner:
@@ -58,14 +68,17 @@ class Runner:
         executable: str,
         store: str,
         data: str,
-        metric: str,
+        metric: list[str],
         starts: list[str],
-        gradients: int,
+        parameters: int,
+        averaged: list[int],
         constrained: bool,
     ) -> None:
-        self.model, self.executable, self.store = model, executable, store
-        self.data, self.metric, self.starts = data, metric, starts
-        self.gradients = gradients  # how many to keep of each draw
+        self.model, self.executable, self.store, self.data = model, executable, store, data
+        self.metric = metric  # the inverse's rows, with commas; a diagonal one is a single row
+        self.starts = starts
+        self.parameters = parameters  # columns
+        self.averaged = averaged  # those of them whose mean is kept
         self.constrained = constrained  # a transformed parameter may reject a step
 
     def save(self, path: str) -> None:
@@ -81,37 +94,75 @@ class Runner:
             arguments = [*order.arguments, *self._write_inputs(order, scratch)]
             arguments += ["output", "file=" + ",".join(chains), "sig_figs=12"]
             arguments.append(f"refresh={int(self.constrained)}")
-            if self.gradients:
+            if order.gradients:
                 arguments.append("diagnostic_file=" + ",".join(f"{file}.csv" for file in chains))
             code, console = call(self.executable, arguments, scratch, self.constrained)
-            if code >= 0 and any(phrase in console for phrase in _SAMPLER_GAVE_UP):
-                draws = []
-            elif code:
-                words = console[-600:].decode(errors="replace")
-                raise RunError(f"CmdStan stopped with status {code}:\n{words}")
-            else:
-                draws = [row for file in chains for row in self._read(f"{scratch}/{file}", order)]
+            output = _Output(self, order)
+            if code < 0 or not any(phrase in console for phrase in _SAMPLER_GAVE_UP):
+                if code:
+                    words = console[-600:].decode(errors="replace")
+                    raise RunError(f"CmdStan stopped with status {code}:\n{words}")
+                for file in chains:
+                    output.read(f"{scratch}/{file}")
         if self.constrained:
-            _mark_constraints(draws, console)
-        started = 0 if _NO_START in console else order.chains
-        outputs = order.parameters + order.outputs
-        write_sealed(result, pack_run(started, outputs, self.gradients, draws))
+            _mark_constraints(output.draws, console)
+        write_sealed(result, output.packed(0 if _NO_START in console else order.chains))
 
     def _write_inputs(self, order: RunOrder, scratch: str) -> list[str]:
-        inits = {f"init{chain}.json": self.starts[i] for chain, i in enumerate(order.starts)}
-        files = {"data.json": f"{{{self.data},{order.fold_data}}}", METRIC_FILE: self.metric}
-        for name, text in (files | inits).items():
+        starts = [self.starts[start] if isinstance(start, int) else start for start in order.starts]
+        inits = {f"init{chain}.json": start for chain, start in enumerate(starts)}
+        files = {"data.json": f"{{{self.data},{order.fold_data}}}"}
+        for name, text in (files | {METRIC_FILE: self._metric(order.freed)} | inits).items():
             with open(f"{scratch}/{name}", "wb") as stream:
                 stream.write(text.encode())
         return ["data", "file=data.json"] + ["init=" + ",".join(inits)] * bool(inits)
 
-    def _read(self, chain: str, order: RunOrder) -> list[bytes]:
+    def _metric(self, freed: dict[int, float]) -> str:
+        rows, dense = [row.split(",") for row in self.metric], len(self.metric) > 1
+        for k, variance in freed.items():
+            for other in range(len(rows) * dense):
+                rows[k][other] = rows[other][k] = "0"
+            rows[k * dense][k] = repr(variance)
+        text = ",".join(f"[{','.join(row)}]" for row in rows)
+        return '{"inv_metric":' + (f"[{text}]" if dense else text) + "}"
+
+
+class _Output:
+    """What is stored of CmdStan's files."""
+
+    def __init__(self, runner: Runner, order: RunOrder) -> None:
+        self.runner, self.order = runner, order
+        self.draws: list[bytes] = []
+        self.kept: list[bytes] = []
+        self.averaged: list[list[float]] = []
+
+    def read(self, chain: str) -> None:
+        order, every = self.order, self.order.keep_every
         leading = (*_KEPT, *range(_FIRST_POSITION, _FIRST_POSITION + order.parameters))
-        parts = [_rows(chain, order.draws, leading, order.outputs)]
-        if self.gradients:
-            positions = range(_FIRST_POSITION, _FIRST_POSITION + self.gradients)
-            parts.append(_rows(f"{chain}.csv", order.draws, positions, self.gradients))
-        return list(map(b"".join, zip(*parts, strict=True)))
+        averaged = [_FIRST_POSITION + column for column in self.runner.averaged]
+        end = _FIRST_POSITION + self.runner.parameters
+        needed, rows = max([*leading, *averaged]) + 1, []
+        for number, line in enumerate(_lines(chain, order.draws), 1):
+            is_kept = every and number % every == 0
+            first = line.split(b",", end if is_kept else needed)
+            rows.append(_packed([first[i] for i in leading] + line.rsplit(b",", order.outputs)[1:]))
+            self.averaged.append([float(first[column]) for column in averaged])
+            if is_kept:
+                self.kept.append(_packed(first[_FIRST_POSITION:end]))
+        if size := order.gradients:
+            for number, line in enumerate(_lines(f"{chain}.csv", order.draws)):
+                cells = line.split(b",")  # positions, momenta and gradients
+                rows[number] += _packed(cells[-3 * size : -2 * size] + cells[-size:])
+        self.draws += rows
+
+    def packed(self, chains: int) -> bytes:
+        means = [sum(column) / len(column) for column in zip(*self.averaged, strict=True)]
+        outputs = self.order.parameters + self.order.outputs
+        return pack_run(chains, outputs, self.order.gradients, self.draws, means, self.kept)
+
+
+def _packed(cells: list[bytes]) -> bytes:
+    return pack_values(list(map(float, cells)))
 
 
 def _mark_constraints(draws: list[bytes], console: bytes) -> None:
@@ -124,21 +175,18 @@ def _mark_constraints(draws: list[bytes], console: bytes) -> None:
             draws[index] = draw[:start] + pack_values([AT_CONSTRAINT]) + draw[stop:]
 
 
-def _rows(path: str, draws: int, leading: tuple[int, ...] | range, trailing: int) -> list[bytes]:
-    """One chain's rows, cut to the `leading` columns and the last `trailing` ones."""
-    rows: list[bytes] = []
-    ended = False
+def _lines(path: str, draws: int) -> Iterator[bytes]:
+    """One chain's rows."""
+    count, ended = 0, False
     with open(path, "rb") as stream:
         for line in stream:
             if line[0] in b"#l":  # a comment or the header
                 ended = ended or b"(Total)" in line
             elif line.endswith(b"\n") and len(line) > 1:
-                first = line.split(b",", leading[-1] + 1)
-                cells = [first[column] for column in leading] + line.rsplit(b",", trailing)[1:]
-                rows.append(pack_values(list(map(float, cells))))
-    if not ended or len(rows) != draws:
+                count += 1
+                yield line
+    if not ended or count != draws:
         raise cut_short()
-    return rows
 
 
 def save_job(path: str, runner_path: str, orders: list[RunOrder]) -> None:

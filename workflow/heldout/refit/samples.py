@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +16,29 @@ from heldout.fit.likelihood import FullLikelihood
 from heldout.refit.runs import Run
 
 
+@dataclass(frozen=True)
+class Slopes:
+    """The full fit on the unconstrained scale, for control variates."""
+
+    gradients: np.ndarray  # (draws, coordinates)
+    positions: np.ndarray  # (draws, known)
+    known: np.ndarray  # the coordinates whose positions are known
+    variable: np.ndarray  # for each of those, the number of its variable
+
+
+class Ratios(NamedTuple):
+    """Log importance ratios of the full posterior's draws."""
+
+    raw: np.ndarray
+    smoothed: np.ndarray  # and normalised
+    pareto_k: float
+
+
 class Samples(FullLikelihood):
     def __init__(self, fit: FullLikelihood) -> None:
         super().__init__(fit.scheme, fit.values, fit.weights)
         self.runs: dict[Posterior, list[Run]] = defaultdict(list)
-        self._of_full_fit: tuple[np.ndarray, np.ndarray | None] | None = None
+        self.slopes: Slopes | None = None  # with them, control variates are on
 
     def shapes(self, posterior: Posterior) -> list[tuple[int, ...]]:
         own = [run.values.shape[:2] for run in self.runs[posterior]]
@@ -27,29 +47,21 @@ class Samples(FullLikelihood):
     def count(self, posterior: Posterior) -> int:
         return sum(chains * draws for chains, draws in self.shapes(posterior))
 
-    def use_controls(self, gradients: np.ndarray, positions: np.ndarray) -> None:
-        """Turn control variates on, given these at the full fit's draws."""
-        self._of_full_fit = gradients, positions if positions.size else None
-
-    @property
-    def controlled(self) -> bool:
-        return self._of_full_fit is not None
-
     def controls(self, posterior: Posterior) -> Controls | None:
-        runs = self.runs[posterior]
-        if self._of_full_fit is None or any(run.column("divergent__").any() for run in runs):
+        runs, slopes = self.runs[posterior], self.slopes
+        if slopes is None or any(run.column("divergent__").any() for run in runs):
             return None
-        pieces: list[tuple[np.ndarray | None, np.ndarray | None]]
-        pieces = [self._of_full_fit] * (posterior == FULL) + [
-            (r.gradients, r.positions) for r in runs
-        ]
-        gradients, positions = map(_joined, zip(*pieces, strict=True)) if pieces else (None, None)
-        if gradients is None:
+        pieces = [(slopes.gradients, slopes.positions)] * (posterior == FULL)
+        for run in runs:
+            if run.gradients is None or run.positions is None:
+                return None
+            flat = (values.reshape(run.count, -1) for values in (run.gradients, run.positions))
+            pieces.append((next(flat), next(flat)[:, slopes.known]))
+        if not pieces:
             return None
-        odd = [
-            np.repeat(np.arange(chains) % 2 == 1, draws) for chains, draws in self.shapes(posterior)
-        ]
-        return Controls(gradients, np.concatenate(odd), positions)
+        gradients, positions = map(np.concatenate, zip(*pieces, strict=True))
+        odd = [np.repeat(np.arange(n) % 2 == 1, draws) for n, draws in self.shapes(posterior)]
+        return Controls(gradients, np.concatenate(odd), positions, slopes.known, slopes.variable)
 
     def of_posterior(self, span: Span) -> np.ndarray:
         return self.log_lik(FULL, span)
@@ -58,10 +70,8 @@ class Samples(FullLikelihood):
         parts = [self.of_fit(span) if posterior == FULL else np.empty(0)]
         return np.concatenate(parts + [run.log_lik(span).ravel() for run in self.runs[posterior]])
 
-    def log_ratios(
-        self, spans: Sequence[Span], draws: int
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Raw and smoothed, to take each span out of the full posterior's first `draws` draws."""
+    def log_ratios(self, spans: Sequence[Span], draws: int) -> Iterator[Ratios]:
+        """To take each span out of the full posterior's first `draws` draws."""
         repeats = [(span, len(list(same))) for span, same in groupby(spans)]
         held_out = self.held_out(span for span, _ in repeats)
         for block in blocks((len(repeats), draws)):
@@ -69,12 +79,6 @@ class Samples(FullLikelihood):
             # As for elpd_psis. Further runs have other lengths, so the full fit speaks for them.
             chains, length = self.shapes(FULL)[0]
             r_eff = relative_efficiency(-ratios[:, : chains * length].reshape(-1, chains, length))
-            smoothed = psis_log_weights(ratios[:, None], r_eff)[0][:, 0]
-            for (_, times), raw, weights in zip(repeats[block], ratios, smoothed, strict=True):
-                yield from [(raw, weights)] * times
-
-
-def _joined(pieces: Sequence[np.ndarray | None]) -> np.ndarray | None:
-    """As (draws, parameters), or None if any piece is missing."""
-    present = [piece.reshape(-1, piece.shape[-1]) for piece in pieces if piece is not None]
-    return np.concatenate(present) if len(present) == len(pieces) else None
+            smoothed, k = psis_log_weights(ratios[:, None], r_eff)
+            for (_, times), *row in zip(repeats[block], ratios, smoothed[:, 0], k, strict=True):
+                yield from [Ratios(*row)] * times

@@ -8,7 +8,11 @@ from heldout.criteria.logspace import logmeanexp
 from heldout.design.schemes import FULL, Posterior
 from heldout.fit.estimates import FitEstimates
 from heldout.fit.fitted import FittedModel
-from heldout.refit.budget import budget_for
+from heldout.refit.budget import Budget, budget_for, prices_for, units_to_refit
+from heldout.refit.cold import ColdChecks, check_cold, most_influential, suspects
+from heldout.refit.influence import Influence, influence_of_units
+from heldout.refit.pooling import Pool
+from heldout.refit.supply import Supply
 from heldout.refit.estimate import CvEstimate
 from heldout.refit.health import Health
 from heldout.refit.moved_bounds import MOVED_SHARE, FoldScores, MovedUnit, score_moved_folds
@@ -17,7 +21,7 @@ from heldout.refit.refinement import Refinement
 from heldout.refit.runs import Refitter
 from heldout.refit.samples import Samples
 from heldout.refit.summary import RefitSummary
-from heldout.refit.tuning import PILOT
+from heldout.refit.tuning import slopes_of_fit
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class RefitScores:
     summary: RefitSummary | None  # None under `refit: none`
     predictions: ValuePredictions | None
     runs: list[str]  # the stored runs that all this rests on
+    influence: Influence | None = None
 
 
 def score_without_refits(model: FittedModel) -> RefitScores:
@@ -53,35 +58,55 @@ def score_by_refits(
     model: FittedModel, estimates: FitEstimates, refitter: Refitter, threads: int
 ) -> RefitScores:
     cv, scheme, findings = model.plan.request.cv, model.scheme, model.findings
-    samples = Samples(model.likelihood)
-    wanted = set(estimates.to_refit(cv.refit))
-    refitted, by_psis = wanted - model.moved_units, set(range(len(scheme.units))) - wanted
+    supply = Supply(refitter, Samples(model.likelihood), prices_for(model), threads)
+    wanted, own = set(units_to_refit(cv, estimates)), refitter.warm.own_effects
     refinement = Refinement(
-        refitter, samples, refitted, findings.bridged, findings.partial, threads, by_psis
+        supply,
+        by_psis=set(range(len(scheme.units))) - wanted,
+        bridged=findings.bridged,
+        partial=findings.partial,
+        pool=Pool(model, refitter, own) if own else None,
+        slopes=lambda: slopes_of_fit(model, refitter),
     )
-    first = sum(refitter.size(request).iterations for request in refitter.first_requests(wanted))
-    budget = budget_for(cv.mcse, float(estimates.p_waic.sum()), first, refitter.sampler)
-    moved = score_moved_folds(model, refitter, budget, threads)
+    first = sum(map(supply.cost, refitter.first_requests(wanted)))
+    budget = budget_for(cv, float(estimates.p_waic.sum()), first)
+    moved = score_moved_folds(model, supply, replace(budget, fits=budget.fits - first))
+    supply.spent += sum(fold.fits for fold in moved)
+    refinement.refit(wanted - model.moved_units)
+    cold = _check_cold(model, refinement, estimates)
     variance = sum(fold.variance for fold in moved)
     left = sqrt(max(budget.wanted_mcse**2 - variance, (1 - MOVED_SHARE) * budget.wanted_mcse**2))
-    estimate = refinement.run(
-        estimates.p_waic, replace(budget, wanted_mcse=left) if moved else budget
-    )
+    estimate = refinement.run(replace(budget, wanted_mcse=left) if moved else budget)
     links = {p: found for p, found in estimate.links.items() if not refinement.is_broken(p)}
     units = {u: _moved_score(unit) for fold in moved for u, unit in fold.units.items()}
-    mcse = sqrt(sum(estimate.variance.values()) + variance)
+    mcse = sqrt(estimate.total_mcse**2 + variance)
     # Forecasts share paths, and a path's replicates come from the latest fold that holds it out.
     replicates = {p: drawn for fold in moved for p, drawn in fold.replicates.items()}
-    runs = {*map(refitter.path, [PILOT, *refinement.used])}.union(*(fold.runs for fold in moved))
+    runs = set(map(refitter.path, supply.used)).union(*(fold.runs for fold in moved))
     return RefitScores(
         units=[
             units.get(u) or _score_unit(u, refinement, estimate) for u in range(len(scheme.units))
         ],
         mcse=mcse,
-        summary=_summarise(refinement, estimate, moved, mcse, budget.wanted_mcse),
-        predictions=predict(model, samples, links, replicates),
+        summary=_summarise(refinement, estimate, moved, cold, mcse, budget),
+        predictions=predict(model, supply.samples, links, replicates),
         runs=sorted(runs),
+        influence=influence_of_units(model, supply.samples, estimate.pooled),
     )
+
+
+def _check_cold(model: FittedModel, refinement: Refinement, estimates: FitEstimates) -> ColdChecks:
+    """The suspect folds, which are refitted if they were not, and the most influential."""
+    supply, units = refinement.supply, model.scheme.units
+    starts = {}
+    if model.findings.bridged and not model.findings.weighted:
+        starts = suspects(supply, model.parameter_columns, model.draws["lp__"].ravel())
+    others = set(range(len(units))) - model.moved_units
+    chosen = {u for u in others if Posterior(units[u].out) in starts}
+    refinement.refit(chosen)
+    starts = {fold: start for fold, start in starts.items() if supply.samples.runs[fold]}
+    influential = most_influential(supply, sorted(refinement.refitted), estimates.p_waic)
+    return check_cold(supply, dict.fromkeys(influential, "") | starts)
 
 
 def _diagnosed(score: UnitScore, health: list[Health], draws: int) -> UnitScore:
@@ -102,7 +127,7 @@ def _moved_score(unit: MovedUnit) -> UnitScore:
 
 
 def _score_unit(u: int, refinement: Refinement, estimate: CvEstimate) -> UnitScore:
-    if u in refinement.by_psis:
+    if u in refinement.by_psis.units:
         return UnitScore(elpd_exact=estimate.elpd[u], mcse_exact=estimate.mcse[u])
     unit, health = refinement.scheme.units[u], refinement.health_of(u)
     sound = refinement.is_sound(u, estimate)
@@ -121,24 +146,30 @@ def _summarise(
     refinement: Refinement,
     estimate: CvEstimate,
     moved: list[FoldScores],
+    cold: ColdChecks,
     mcse: float,
-    wanted: float,
+    budget: Budget,
 ) -> RefitSummary:
-    samples = refinement.samples
+    samples, supply = refinement.samples, refinement.supply
+    checks = [cold, *(fold.cold for fold in moved)]
     return RefitSummary(
-        runs=len(refinement.used) + sum(len(fold.runs) for fold in moved),
+        runs=len(supply.used) + sum(len(fold.runs) for fold in moved),
         intermediate=sum(len(ladder) - 2 for ladder in refinement.ladders.values()),
         draws=sum(samples.count(posterior) for posterior in samples.runs.keys() - {FULL})
         + sum(fold.draws for fold in moved),
         extra_full_draws=sum(run.count for run in samples.runs[FULL]),
-        cold_checks=refinement.cold_checks + sum(fold.cold_checks for fold in moved),
+        cold_checks=sum(each.done for each in checks),
+        cold_unstarted=sum(each.unstarted for each in checks),
+        integrated=len(estimate.pooled.units) if estimate.pooled else 0,
         unbridged=sum(
             all(estimate.links[p][0].one_sided for p in samples.scheme.units[u].paths)
             for u in refinement.refitted
         )
         + sum(unit.sound and not unit.bridged for fold in moved for unit in fold.units.values()),
-        controlled=samples.controlled,
-        unsmoothed=estimate.unsmoothed,
-        wanted_mcse=wanted,
-        met=mcse <= wanted,
+        controlled=samples.slopes is not None,
+        bias=float(estimate.bias.sum()),
+        fits=1 + supply.spent,
+        budget=1 + budget.fits,
+        wanted_mcse=budget.wanted_mcse,
+        met=mcse <= budget.wanted_mcse,
     )

@@ -5,25 +5,43 @@ from pathlib import Path
 
 import numpy as np
 
-from heldout.cmdstan.evaluator import fold_data, json_members
-from heldout.core.files import to_json
+from heldout.cmdstan.draws import POSITIONS, initial_values, variable_of
+from heldout.cmdstan.evaluator import Evaluator, fold_data, json_members
 from heldout.core.scratch import Scratch
-from heldout.core.sealed import keep_if_whole
-from heldout.design.schemes import FULL
+from heldout.criteria.diagnostics import ess_bulk
+from heldout.design.schemes import FULL, NOTHING, Posterior, Span
+from heldout.fit.coordinates import Coordinates, learn_coordinates
 from heldout.fit.fitted import FittedModel
+from heldout.fit.main_parameters import main_columns
+from heldout.fit.metric import gradients_for_metric, inverse_metric, refit_metric
 from heldout.language.roles import ordering_data
+from heldout.language.smoothness import is_smooth
 from heldout.language.syntax import declarations
+from heldout.refit.own_effects import find_own_effects
 from heldout.refit.runner import Runner
-from heldout.refit.runs import Effort, Refitter, Request, Size
-from heldout.refit.warm_start import WarmStart, gradients_for_metric, suits_controls, warm_start
+from heldout.refit.runs import CAREFUL_DELTA, Effort, Refitter, Request, Size, first_draws
+from heldout.refit.samples import Slopes
+from heldout.refit.warm_start import WarmStart
 
-# The step size that Stan adapts under the refits' metric, at the full posterior.
-PILOT, _PILOT_SIZE = Request(FULL, Effort.FAR, -1), Size(chains=2, warmup=120, draws=1)
+POOL_SIZE = 256  # draws of the full fit from which chains start
+_PILOT_SIZE = Size(chains=3, warmup=60, draws=60)
 _STEP_SIZE_WITHOUT_PILOT = 0.1  # if Stan gives up on it; a run that this does not suit adapts
+_WANDERING_DRAWS = 32
+_SLOW = 0.15  # effective draws a draw; the pilot is too short to measure less
+
+
+class _Pilot(Refitter):
+    """Its runs say how the sampler fares, and report nothing else."""
+
+    def watched(self, request: Request) -> Span:
+        return NOTHING
+
+    def gradients(self, request: Request) -> int:
+        return 0
 
 
 def refitter_for(model: FittedModel, warm: WarmStart, executable: str, store: Path) -> Refitter:
-    plan, replicates = model.plan, model.replicates
+    plan, replicates, columns = model.plan, model.replicates, model.parameter_columns
     orders = ordering_data(
         plan.roles.prefix,
         model.scheme.order.tolist(),
@@ -35,30 +53,94 @@ def refitter_for(model: FittedModel, warm: WarmStart, executable: str, store: Pa
         executable=executable,
         store=str(store),
         data=json_members(fold_data(model.data, plan.roles) | orders),
-        metric=to_json({"inv_metric": warm.inverse_metric}),
+        metric=[",".join(map(repr, row)) for row in np.atleast_2d(warm.inverse_metric).tolist()],
         starts=warm.starts,
-        gradients=warm.gradients_kept,
+        parameters=len(columns),
+        averaged=list(map(columns.index, main_columns(model.draws, model.reading.parameters))),
         constrained=any(node.type != node.type.unconstrained() for node in transformed.values()),
     )
     sampler, before = plan.request.model.sampler, replicates.before if replicates else None
     return Refitter(runner, model.scheme, plan.roles, warm, sampler, plan.request.seed, before)
 
 
-def tune(model: FittedModel, executable: str, store: Path) -> WarmStart:
-    draws, parameters = model.draws, list(model.reading.parameters)
-    size = sum(len(draws[name]) for name in parameters)
-    controls = suits_controls(model.reading.original, size, int(draws["divergent__"].sum()))
-    count = draws.count if controls else gradients_for_metric(size)
+def tune(model: FittedModel, executable: str) -> WarmStart:
+    scheme = model.scheme
     with Scratch() as scratch:
-        gradients = model.gradients(model.evaluator(executable, scratch), count)
-    controls = controls and len(gradients) == count
-    warm = warm_start(
-        draws, parameters, model.plan.roles.log_lik, model.scheme, gradients, controls
+        evaluator = model.evaluator(executable, scratch)
+        warm = _piloted(model, _from_fit(model, evaluator), executable, Path(scratch))
+        far = [u for u, unit in enumerate(scheme.units) if not warm.is_near(Posterior(unit.out))]
+        draws = 2 * first_draws(len(scheme.folds))
+        own = find_own_effects(model, evaluator, warm.coordinates, far, draws)
+    return replace(warm, own_effects=own)
+
+
+def _from_fit(model: FittedModel, evaluator: Evaluator) -> WarmStart:
+    draws, columns = model.draws, model.parameter_columns
+    starts = initial_values(columns, model.parameters(POOL_SIZE))
+    count = gradients_for_metric(len(columns))
+    gradients = model.gradients(evaluator, count)
+    coordinates = _coordinates(evaluator, starts[0], gradients, len(columns))
+    positions = coordinates.positions(model.parameters(count), coordinates.known)
+    pool = draws.take([model.plan.roles.log_lik], draws.spread(POOL_SIZE))[1].T[model.scheme.order]
+    return WarmStart(
+        starts=starts,
+        running_log_lik=np.vstack([np.zeros(len(starts)), np.cumsum(pool, axis=0)]),
+        inverse_metric=refit_metric(gradients, positions, coordinates.known),
+        coordinates=coordinates,
+        # Stein's identity needs a density without jumps; a wall in it shows as divergences.
+        suits_controls=is_smooth(model.reading.original) and not draws["divergent__"].any(),
+        delta=model.plan.request.model.sampler.adapt_delta,
     )
-    refitter = refitter_for(model, warm, executable, store)
-    if not keep_if_whole(refitter.path(PILOT)):
-        refitter.runner.run(refitter.order(PILOT, _PILOT_SIZE))
-    pilot = refitter.load(PILOT)
-    if not pilot.count:
-        return replace(warm, step_size=_STEP_SIZE_WITHOUT_PILOT)
-    return replace(warm, step_size=float(np.exp(np.log(pilot.column("stepsize__")).mean())))
+
+
+def _coordinates(
+    evaluator: Evaluator, start: str, gradients: np.ndarray, columns: int
+) -> Coordinates:
+    path = evaluator.wander(start, inverse_metric(gradients, dense=False), _WANDERING_DRAWS)
+    parameters, positions = path or (np.empty((0, columns)), gradients[:0])
+    return learn_coordinates(parameters[:, :columns], positions)
+
+
+def _piloted(model: FittedModel, warm: WarmStart, executable: str, store: Path) -> WarmStart:
+    """With the step size that Stan adapts under the refits' metric, and how fast it then moves."""
+    diverged = model.draws["divergent__"].mean()
+    for number, delta in enumerate(sorted({warm.delta, max(warm.delta, CAREFUL_DELTA)})):
+        warm, request = replace(warm, delta=delta), Request(FULL, Effort.FAR, -1 - number)
+        pilot = _Pilot(**vars(refitter_for(model, warm, executable, store)))
+        pilot.runner.run(pilot.order(request, _PILOT_SIZE))
+        run = pilot.load(request)
+        if run.count and not (run.column("divergent__") > 0).any() and not diverged:
+            break
+    if not run.count:
+        steps = float(model.draws["n_leapfrog__"].mean())
+        return replace(warm, step_size=_STEP_SIZE_WITHOUT_PILOT, steps=steps)
+    efficiency, of_fit = (
+        float(np.nan_to_num(ess_bulk(lp), nan=1) / lp.size)
+        for lp in (run.column("lp__"), model.draws["lp__"][0])
+    )
+    return replace(
+        warm,
+        step_size=float(np.exp(np.log(run.column("stepsize__")).mean())),
+        steps=float(run.column("n_leapfrog__").mean()),
+        efficiency=min(efficiency, of_fit) if efficiency < _SLOW else max(efficiency, of_fit),
+        divergent_share=float(diverged),
+    )
+
+
+def slopes_of_fit(model: FittedModel, refitter: Refitter) -> Slopes | None:
+    """None unless control variates can be trusted."""
+    draws, coordinates = model.draws, refitter.warm.coordinates
+    if not refitter.warm.suits_controls:
+        return None
+    with Scratch() as scratch:
+        evaluator = model.evaluator(refitter.runner.executable, scratch)
+        gradients = model.gradients(evaluator, draws.count)
+    if len(gradients) < draws.count:
+        return None
+    if POSITIONS in draws.spans:  # these cover a simplex or an ordered vector too
+        every = np.arange(gradients.shape[1])
+        return Slopes(gradients, draws[POSITIONS].reshape(-1, draws.count).T, every, every)
+    known = coordinates.known
+    names = [variable_of(model.parameter_columns[column]) for column in coordinates.column[known]]
+    positions = coordinates.positions(model.parameters(draws.count), known)
+    return Slopes(gradients, positions, known, np.unique(names, return_inverse=True)[1])

@@ -13,8 +13,8 @@ from heldout.core.sealed import PARTIAL_PREFIX, keep_if_whole
 
 FOLD_PROGRAM = "program.stan"  # beside its refits, for a later release to judge them by
 RUN_NAME = re.compile(
-    r"\d+-\d+(_\d+-\d+at[-+.e\d]+)?_(near|far|adapted|cold|cold_adapted)-?\d+(_bare)?"
-    r"(_bound[0-9a-f]{16})?"
+    r"\d+-\d+(_\d+-\d+at[-+.e\d]+)?_(near|far|long|adapted|patient|cold(_long|_adapted)?|scout)-?\d+"
+    r"(_bare)?(_led)?(_kept)?(_bound[0-9a-f]{16})?"
 )
 _ENTRY_NAME = re.compile(r"(fit|refits)(-[0-9a-f]{16}){1,2}")
 _LABEL = "label.txt"

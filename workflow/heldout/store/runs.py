@@ -2,7 +2,8 @@
 
 A run is little-endian doubles: its chains, draws, columns and how many of the columns are
 gradients, then the values. The columns are the sampler's, the generated ones, any unconstrained
-positions, and the gradients of the negative log density.
+positions, and the gradients of the negative log density. Runs from format 4 on then have how many
+parameters they give the means of, those means, and all parameters at some draws of each chain.
 """
 
 from __future__ import annotations
@@ -25,10 +26,18 @@ def pack_values(values: Sequence[float]) -> bytes:
     return pack(f"<{len(values)}d", *values)
 
 
-def pack_run(chains: int, outputs: int, gradients: int, draws: list[bytes]) -> bytes:
-    """`draws` are packed rows, chain after chain. No chains means that Stan could not start."""
+def pack_run(
+    chains: int,
+    outputs: int,
+    gradients: int,
+    draws: list[bytes],
+    means: Sequence[float] = (),
+    kept: Sequence[bytes] = (),
+) -> bytes:
+    """`draws` and `kept` are packed rows, chain after chain. With no chains, Stan could not start."""
     columns = len(SAMPLER_COLUMNS) + outputs + 2 * gradients
-    return pack_values((chains, len(draws) // max(chains, 1), columns, gradients)) + b"".join(draws)
+    header = pack_values((chains, len(draws) // max(chains, 1), columns, gradients))
+    return b"".join([header, *draws, pack_values((len(means), *means, len(kept))), *kept])
 
 
 def unpack_run(content: bytes, outputs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -40,7 +49,20 @@ def unpack_run(content: bytes, outputs: int) -> tuple[np.ndarray, np.ndarray, np
 
     stored = np.frombuffer(content, "<f8")
     chains, draws, columns, gradients = stored[:_HEADER].astype(int)
-    values = stored[_HEADER:].reshape(chains, draws, columns)
+    values = stored[_HEADER : _HEADER + chains * draws * columns].reshape(chains, draws, columns)
     ends = [len(SAMPLER_COLUMNS) + outputs, columns - gradients]
     own, positions, negated = np.split(values, ends, axis=-1)
     return own, -negated, positions
+
+
+def unpack_parameters(content: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """The means, and the kept draws as (chains, draws, parameters). Either may be empty."""
+    import numpy as np
+
+    stored = np.frombuffer(content, "<f8")
+    chains, draws, columns = stored[: _HEADER - 1].astype(int)
+    rest = stored[_HEADER + chains * draws * columns :]
+    means, rest = np.split(rest[1:], [int(rest[0]) if len(rest) else 0])
+    if len(rest) < 2:
+        return means, np.empty((chains, 0, 0))
+    return means, rest[1:].reshape(chains, int(rest[0]) // chains, -1)
