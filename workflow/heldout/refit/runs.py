@@ -3,7 +3,6 @@
 import os
 import zlib
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -17,6 +16,7 @@ from heldout.core.sealed import keep_if_whole, read_sealed
 from heldout.criteria.controls import MAX_QUADRATIC_PARAMETERS
 from heldout.design.schemes import FULL, NOTHING, Posterior, Scheme, Span
 from heldout.language.roles import Roles, control_data
+from heldout.refit.dispatch import Dispatcher
 from heldout.refit.runner import METRIC_FILE, Runner, RunOrder
 from heldout.refit.warm_start import WarmStart
 from heldout.store.runs import SAMPLER_COLUMNS, unpack_parameters, unpack_run
@@ -133,6 +133,7 @@ class Refitter:
     sampler: Sampler
     seed: int
     values_before: Sequence[int] | None  # replicates that precede each entry of the order
+    dispatcher: Dispatcher = field(default_factory=Dispatcher, kw_only=True)
 
     @cached_property
     def freed(self) -> dict[Posterior, dict[int, float]]:
@@ -262,11 +263,10 @@ class Refitter:
         return [self.order(r) for r in requests if not keep_if_whole(self.path(r))]
 
     def run_all(self, requests: Iterable[Request], threads: int) -> None:
-        pool = ThreadPoolExecutor(threads)
-        try:
-            list(pool.map(self.runner.run, self.unfinished(requests)))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        """Raises `Deferred` if the missing runs are left to other jobs."""
+        requests = list(requests)
+        iterations = {self.name(request): self.size(request).iterations for request in requests}
+        self.dispatcher.obtain(self.runner, iterations, self.unfinished(requests), threads)
 
     def load(self, request: Request) -> Run:
         content = read_sealed(self.path(request))

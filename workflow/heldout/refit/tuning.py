@@ -16,7 +16,7 @@ from heldout.fit.main_parameters import main_columns
 from heldout.fit.metric import gradients_for_metric, inverse_metric, refit_metric
 from heldout.language.roles import ordering_data
 from heldout.language.smoothness import is_smooth
-from heldout.language.syntax import declarations
+from heldout.fit.sampling import has_constraints
 from heldout.refit.own_effects import find_own_effects
 from heldout.refit.runner import Runner
 from heldout.refit.runs import CAREFUL_DELTA, Effort, Refitter, Request, Size, first_draws
@@ -47,7 +47,6 @@ def refitter_for(model: FittedModel, warm: WarmStart, executable: str, store: Pa
         model.scheme.order.tolist(),
         replicates.order.tolist() if replicates else [],
     )
-    transformed = declarations(model.reading.original.transformed_parameters)
     runner = Runner(
         model=plan.name,
         executable=executable,
@@ -57,7 +56,7 @@ def refitter_for(model: FittedModel, warm: WarmStart, executable: str, store: Pa
         starts=warm.starts,
         parameters=len(columns),
         averaged=list(map(columns.index, main_columns(model.draws, model.reading.parameters))),
-        constrained=any(node.type != node.type.unconstrained() for node in transformed.values()),
+        constrained=has_constraints(model.reading.original),
     )
     sampler, before = plan.request.model.sampler, replicates.before if replicates else None
     return Refitter(runner, model.scheme, plan.roles, warm, sampler, plan.request.seed, before)
