@@ -45,7 +45,9 @@ class Evaluator:
         self.names, self.draws = names, draws
         # Ten times as fast as `repr`, and as exact.
         rows = [msgspec.json.encode(row)[1:-1].replace(b"null", b"nan") for row in draws.tolist()]
-        Path(self.scratch, "draws.csv").write_bytes(b"\n".join([",".join(names).encode(), *rows, b""]))
+        Path(self.scratch, "draws.csv").write_bytes(
+            b"\n".join([",".join(names).encode(), *rows, b""])
+        )
 
     def run(
         self, method: Sequence[str], changes: Mapping[str, Any], *more: str, strict: bool = True

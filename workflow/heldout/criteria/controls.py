@@ -44,7 +44,7 @@ class Controls:
     ) -> None:
         """`gradients` are (draws, coordinates); `first_half` marks the draws of some whole chains.
 
-        `positions` are those of the `known` coordinates, and `variable` numbers what each is part of.
+        `positions` are those of the `known` coordinates, and `variable` numbers their variables.
         """
         halves = first_half, ~first_half
         draws, size = min(map(np.sum, halves)), gradients.shape[1]

@@ -58,7 +58,9 @@ def learn_coordinates(parameters: np.ndarray, positions: np.ndarray) -> Coordina
     by_order: dict[bytes, list[int]] = {}
     for place, values in enumerate(parameters.T):
         for sign in (1, -1):
-            by_order.setdefault(np.argsort(sign * values, kind="stable").tobytes(), []).append(place)
+            by_order.setdefault(np.argsort(sign * values, kind="stable").tobytes(), []).append(
+                place
+            )
     for k, u in enumerate(positions.T):
         best = _TOLERANCE
         for place in by_order.get(np.argsort(u, kind="stable").tobytes(), []):

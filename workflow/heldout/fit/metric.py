@@ -29,8 +29,8 @@ def inverse_metric(gradients: np.ndarray, dense: bool = True) -> np.ndarray:
 def refit_metric(gradients: np.ndarray, positions: np.ndarray, known: np.ndarray) -> np.ndarray:
     """The geometric mean of that and the draws' covariance, where `known` coordinates have one.
 
-    The gradients give the narrowest scale that a chain meets, and the draws the distance that it has
-    to cover. Their geometric mean brings the posterior closest to a standard normal in Fisher
+    The gradients give the narrowest scale that a chain meets, and the draws the distance that it
+    has to cover. Their geometric mean brings the posterior closest to a standard normal in Fisher
     divergence.
     """
     narrow = inverse_metric(gradients)

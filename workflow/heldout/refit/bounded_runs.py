@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,10 @@ from heldout.core.sealed import read_sealed
 from heldout.design.schemes import NOTHING, Posterior, Span
 from heldout.fit.fitted import FittedModel
 from heldout.language.roles import control_data, ordering_data
-from heldout.refit.refinement import Refinement
 from heldout.refit.runner import RunOrder
 from heldout.refit.runs import Effort, Refitter, Request, Run, Size
 from heldout.refit.samples import Samples
+from heldout.refit.supply import Supply
 from heldout.store.runs import SAMPLER_COLUMNS, unpack_run
 
 _RANDOM_START = 3  # Stan's default of 2 cannot reach the far tails where an outlier may be possible
@@ -30,11 +31,21 @@ class _BoundedRefitter(Refitter):
     suffix: str
     own_starts: bool  # the runner's starts are not the full fit's pool
 
+    @cached_property
+    def freed(self) -> dict[Posterior, dict[int, float]]:
+        return {}
+
+    def is_near(self, posterior: Posterior) -> bool:
+        return False  # the full fit has no draws beyond its own bounds
+
     def name(self, request: Request) -> str:
         return f"{request}{self.suffix}"
 
     def replicates(self, request: Request) -> Span:
         return NOTHING
+
+    def gradients(self, request: Request) -> int:
+        return len(self.warm.inverse_metric)  # positions come with them
 
     def order(self, request: Request, size: Size | None = None) -> RunOrder:
         order = super().order(request, size)
@@ -47,7 +58,7 @@ class _BoundedRefitter(Refitter):
 
     def load(self, request: Request) -> Run:
         content, first = read_sealed(self.path(request)), len(SAMPLER_COLUMNS)
-        own, _, positions = unpack_run(content, self.parameters + self._outputs(request))
+        own, _, positions = unpack_run(content, self.parameters + self.outputs(request))
         sampler, parameters, outputs = np.split(own, [first, first + self.parameters], axis=-1)
         run = Run(
             self.scheme.watched(request.posterior),
@@ -65,16 +76,17 @@ class BoundedPosterior:
     def __init__(
         self,
         model: FittedModel,
-        refitter: Refitter,
+        supply: Supply,
         posterior: Posterior,
         changes: Mapping[str, Any],
         scratch: str,
     ) -> None:
-        """`refitter` is the model's own, and `changes` are to the user's data."""
+        """`supply` is the model's own, and `changes` are to the user's data."""
         self.model, self.posterior, self.changes = model, posterior, changes
-        self.evaluator: Evaluator = model.evaluator(refitter.runner.executable, scratch)
-        self.names = model.draws.take(model.reading.parameters, np.arange(1))[0]
-        self.prefix, self._refitter = model.plan.roles.prefix, refitter
+        self.evaluator: Evaluator = model.evaluator(supply.refitter.runner.executable, scratch)
+        self.names = model.parameter_columns
+        self.prefix = model.plan.roles.prefix
+        self._refitter, self._prices = supply.refitter, supply.prices
         self.orders = ordering_data(self.prefix, model.scheme.order.tolist(), [])
 
     def sample(self, effort: Effort, starts: list[str] | None = None) -> None:
@@ -83,35 +95,34 @@ class BoundedPosterior:
         runner.data = json_members(
             {**fold_data(model.data, model.plan.roles), **self.changes, **self.orders}
         )
-        runner.gradients = len(self._refitter.warm.inverse_metric)  # positions come with them
         runner.starts = runner.starts if starts is None else starts
+        shared = replace(self._refitter, runner=runner)
         refitter = _BoundedRefitter(
-            **vars(replace(self._refitter, runner=runner)),
+            **{field.name: getattr(shared, field.name) for field in fields(shared)},
             parameters=len(self.names),
             suffix=f"_bound{digest(self.changes)}",
             own_starts=starts is not None,
         )
-        self.refinement = Refinement(refitter, Samples(model.likelihood), [], True, True, 1)
-        self.refinement.add([Request(self.posterior, effort)])
+        self.supply = Supply(refitter, Samples(model.likelihood), self._prices, threads=1)
+        self.supply.add([Request(self.posterior, effort)])
 
     def double(self) -> None:
         """Add runs until there are twice as many draws."""
-        refinement, wanted = self.refinement, 2 * self.count
+        wanted = 2 * self.count
         while self.count < wanted and not self.failed:
-            last = refinement.latest[self.posterior]
-            refinement.add([last._replace(number=last.number + 1)])
+            self.supply.add([self.supply.next_request(self.posterior)])
 
     @property
     def failed(self) -> bool:
-        return self.posterior in self.refinement.failed
+        return self.posterior in self.supply.failed
 
     @property
     def runs(self) -> list[Run]:
-        return self.refinement.samples.runs[self.posterior]
+        return self.supply.samples.runs[self.posterior]
 
     @property
     def count(self) -> int:
-        return self.refinement.samples.count(self.posterior)
+        return self.supply.samples.count(self.posterior)
 
     def _joined(self, field: str) -> np.ndarray:
         return np.concatenate([getattr(run, field).reshape(run.count, -1) for run in self.runs])
@@ -126,7 +137,7 @@ class BoundedPosterior:
 
     @property
     def in_odd_chain(self) -> np.ndarray:
-        shapes = self.refinement.samples.shapes(self.posterior)
+        shapes = self.supply.samples.shapes(self.posterior)
         return np.concatenate([np.repeat(np.arange(n) % 2 == 1, draws) for n, draws in shapes])
 
     def log_density(self, positions: np.ndarray) -> np.ndarray:

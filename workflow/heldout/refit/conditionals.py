@@ -113,9 +113,7 @@ class Conditionals:
             raise NotIntegrable
         return np.add.reduceat(values, self.starts, axis=1).reshape(effects.shape[:-1])
 
-    def _curvature(
-        self, at: np.ndarray, held_out: bool, least: float
-    ) -> tuple[Normal, np.ndarray]:
+    def _curvature(self, at: np.ndarray, held_out: bool, least: float) -> tuple[Normal, np.ndarray]:
         """The normal of this curvature, centred here, and the gradient."""
         size = at.shape[-1]
         steps = np.vstack([np.zeros(size), _STEP * np.eye(size)])[:, None, None]
@@ -152,7 +150,7 @@ class Conditionals:
         """Each unit's, less that at `start`: its gradient, integrated along the line between."""
         line = effects - start
         slopes = (self.target(start + (node + 1) / 2 * line, True)[1] for node in _NODES)
-        return sum(w / 2 * (g * line).sum(axis=-1) for w, g in zip(_WEIGHTS, slopes, strict=True))
+        return np.tensordot(_WEIGHTS / 2, [(slope * line).sum(axis=-1) for slope in slopes], 1)
 
 
 def _newton(near: Normal, gradient: np.ndarray) -> np.ndarray:

@@ -138,7 +138,11 @@ def estimate(
         scores, on_total = by_psis.scores(influence.controls(FULL))
         influence.total[FULL] = influence.total.get(FULL, 0) + on_total
         for u, score in scores.items():
-            result.elpd[u], result.bias[u], squares[u] = score.elpd, score.bias, {FULL: score.squares}
+            result.elpd[u], result.bias[u], squares[u] = (
+                score.elpd,
+                score.bias,
+                {FULL: score.squares},
+            )
     result.variance = variances(samples, influence.total)
     # A unit's draws are taken to be as autocorrelated as the total's.
     inflation = {s: result.variance[s] / max(x @ x, 1e-300) for s, x in influence.total.items()}

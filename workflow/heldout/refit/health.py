@@ -127,6 +127,8 @@ def agree(warm: Run, cold: Run, efficiency: float) -> bool:
             continue  # trapped in a mode of negligible density, which says nothing against the rest
         least = np.clip(efficiency * chain.shape[1], _MIN_COLD_ESS / 4, _MIN_COLD_ESS)
         own_noise = 1 / np.fmax(ess_bulk(chain[:, None]), least)
-        if (np.abs(distance) / spread > _COLD_SLACK + _COLD_ERRORS * np.sqrt(noise + own_noise)).any():
+        if (
+            np.abs(distance) / spread > _COLD_SLACK + _COLD_ERRORS * np.sqrt(noise + own_noise)
+        ).any():
             return False
     return True

@@ -24,13 +24,17 @@ def influence_of_units(
     model: FittedModel, samples: Samples, pooled: PooledScores | None
 ) -> Influence:
     """A fold's mean comes from its refits and from the reweighted full fit, by their precision."""
-    names, draws, units = main_columns(model.draws, model.reading.parameters), model.draws, model.scheme.units
+    names, draws, units = (
+        main_columns(model.draws, model.reading.parameters),
+        model.draws,
+        model.scheme.units,
+    )
     values = draws.values[list(map(draws.columns.index, names))].reshape(len(names), draws.count)
     means = np.full((len(units), len(names)), np.nan)
     ratios = samples.log_ratios([unit.out for unit in units], draws.count)
     for u, (unit, found) in enumerate(zip(units, ratios, strict=True)):
         runs = [run for run in samples.runs[Posterior(unit.out)] if len(run.means) == len(names)]
-        parts = [(run.count, run.means) for run in runs]
+        parts = [(float(run.count), run.means) for run in runs]
         if not (is_high_k(found.pareto_k, k_threshold(draws.count)) or u in model.moved_units):
             weights = np.exp(found.smoothed)
             # The reweighted draws share most of their error with the full posterior's own mean.

@@ -47,7 +47,7 @@ def _mismatch(given: Conditionals, ends: list[np.ndarray], changes: np.ndarray) 
 
 
 def normal_prior(given: Conditionals, near: Normal, rng: np.random.Generator) -> Normal | None:
-    """None unless Stan's target bears it out at a draw from it, so also if it has a wall or jump."""
+    """None unless Stan's target bears it out at a draw from it, as a wall or a jump would not."""
     try:
         prior = given.normal_prior(near.mean)
         ends = [near.mean, prior.effects(rng.normal(size=near.mean.shape)) * given.used]

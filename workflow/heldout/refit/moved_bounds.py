@@ -13,18 +13,19 @@ from heldout.audit.findings import MovedFold
 from heldout.cmdstan.draws import initial_values
 from heldout.core.errors import HeldoutError, listing
 from heldout.core.scratch import Scratch
-from heldout.criteria.bridge import Bridge, bridge
+from heldout.criteria.bridge import MIN_OVERLAP, MIN_SHARED_DRAWS, Bridge, bridge
 from heldout.criteria.logspace import logmeanexp
 from heldout.criteria.warp import fit_warp
 from heldout.design.schemes import Posterior, Span
 from heldout.fit.fitted import FittedModel
 from heldout.refit.bounded_runs import BoundedPosterior
 from heldout.refit.budget import Budget
+from heldout.refit.cold import COLD_CHECKS, ColdChecks, check_cold
 from heldout.refit.dispatch import map_all
 from heldout.refit.estimate import variances
 from heldout.refit.health import Health
-from heldout.refit.refinement import COLD_CHECKS, MIN_OVERLAP, MIN_SHARED_DRAWS
-from heldout.refit.runs import Effort, Refitter
+from heldout.refit.runs import Effort
+from heldout.refit.supply import Supply
 
 MOVED_SHARE = 0.5  # of the wanted variance, where there are other folds too
 _STARTS = 4  # one for each chain of a whole warm-up
@@ -51,43 +52,41 @@ class FoldScores:
     replicates: dict[int, np.ndarray]  # by path, as (values, draws)
     runs: list[str]
     draws: int
-    iterations: int
-    cold_checks: int
+    fits: float
+    cold: ColdChecks
 
 
-def score_moved_folds(
-    model: FittedModel, refitter: Refitter, budget: Budget, threads: int
-) -> list[FoldScores]:
+def score_moved_folds(model: FittedModel, supply: Supply, budget: Budget) -> list[FoldScores]:
     outs = {unit.out for unit in model.scheme.units}
     folds = [fold for fold in model.findings.moved if fold.out in outs]
     wanted = budget.wanted_mcse**2 * (MOVED_SHARE if len(folds) < len(outs) else 1.0)
 
     def score(index: int, own: Budget) -> FoldScores:
-        return _score_fold(model, refitter, folds[index], own, index < COLD_CHECKS)
+        return _score_fold(model, supply, folds[index], own, index < COLD_CHECKS)
 
     def improve(index: int, share: float) -> FoldScores:
         if first[index].variance <= wanted * share:
             return first[index]
-        return score(index, Budget(np.sqrt(wanted * share), budget.iterations * share))
+        return score(index, Budget(np.sqrt(wanted * share), budget.fits * share))
 
-    indices = range(len(folds))
+    indices, threads = range(len(folds)), supply.threads
     first = map_all(score, indices, [Budget(np.inf, 0)] * len(folds), threads=threads)
     if sum(fold.variance for fold in first) <= wanted:
         return first
     # Sharing out variance and cost in these proportions reaches the total at least cost.
-    need = np.sqrt([fold.variance * fold.iterations for fold in first])
+    need = np.sqrt([fold.variance * fold.fits for fold in first])
     return map_all(improve, indices, need / need.sum(), threads=threads)
 
 
 def _score_fold(
-    model: FittedModel, refitter: Refitter, fold: MovedFold, budget: Budget, check_cold: bool
+    model: FittedModel, supply: Supply, fold: MovedFold, budget: Budget, is_checked: bool
 ) -> FoldScores:
     with Scratch() as scratch:
-        scorer = _FoldScorer(model, refitter, fold, scratch)
+        scorer = _FoldScorer(model, supply, fold, scratch)
         scorer.fold.sample(Effort.FAR)
-        if check_cold and not scorer.fold.failed:
-            scorer.fold.refinement.compare_with_cold([scorer.fold.posterior])
-        scores, limit = scorer.scores(), scorer.spent + budget.iterations
+        if is_checked and not scorer.fold.failed:
+            scorer.cold = check_cold(scorer.fold.supply, {scorer.fold.posterior: ""})
+        scores, limit = scorer.scores(), scorer.spent + budget.fits
         for _ in range(_MAX_DOUBLINGS):
             enough = scores.variance <= budget.wanted_mcse**2 or 2 * scorer.spent > limit
             sound = all(unit.sound for unit in scores.units.values())
@@ -100,10 +99,9 @@ def _score_fold(
 
 
 class _FoldScorer:
-    def __init__(
-        self, model: FittedModel, refitter: Refitter, fold: MovedFold, scratch: str
-    ) -> None:
-        self.model, self.refitter, self.moved, self.scratch = model, refitter, fold, scratch
+    def __init__(self, model: FittedModel, supply: Supply, fold: MovedFold, scratch: str) -> None:
+        self.model, self.supply, self.moved, self.scratch = model, supply, fold, scratch
+        self.cold = ColdChecks()
         self.units = {u: unit for u, unit in enumerate(model.scheme.units) if unit.out == fold.out}
         self.fold = self._posterior(Posterior(fold.out))
         self.restored: dict[int, BoundedPosterior] = {}
@@ -114,15 +112,15 @@ class _FoldScorer:
         changes = data.extremes(out, stand_in)
         response = data.response(np.setdiff1d(out, scheme.entries(posterior.part)), stand_in)
         changes |= {name: y.tolist() for name, y in response.items()}
-        return BoundedPosterior(self.model, self.refitter, posterior, changes, self.scratch)
+        return BoundedPosterior(self.model, self.supply, posterior, changes, self.scratch)
 
     @property
     def sampled(self) -> list[BoundedPosterior]:
         return [self.fold, *self.restored.values()]
 
     @property
-    def spent(self) -> int:
-        return sum(posterior.refinement.spent for posterior in self.sampled)
+    def spent(self) -> float:
+        return sum(posterior.supply.spent for posterior in self.sampled)
 
     def scores(self) -> FoldScores:
         fold, units, variance = self.fold, {}, 0.0
@@ -131,7 +129,7 @@ class _FoldScorer:
         for u, unit in self.units.items():
             found, plain = (None, np.nan) if fold.failed else self._bridge(u, unit.scored, at_fold)
             used = [fold, self.restored[u]] if u in self.restored else [fold]
-            health = [h for each in used for h in each.refinement.health.get(each.posterior, [])]
+            health = [h for each in used for h in each.supply.health.get(each.posterior, [])]
             units[u] = MovedUnit(False, health, sum(each.count for each in used))
             if found and found.shared_draws >= MIN_SHARED_DRAWS:
                 own = _variance(used[-1], found.influence_with)
@@ -144,15 +142,15 @@ class _FoldScorer:
                     elpd_plain=plain,
                     bridged=u in self.restored,
                 )
-        refinements = [posterior.refinement for posterior in self.sampled]
+        supplies = [posterior.supply for posterior in self.sampled]
         return FoldScores(
             units=units,
             variance=variance + _variance(fold, influence),
             replicates={},
-            runs=[each.refitter.path(request) for each in refinements for request in each.used],
+            runs=[each.refitter.path(request) for each in supplies for request in each.used],
             draws=sum(posterior.count for posterior in self.sampled),
-            iterations=self.spent,
-            cold_checks=fold.refinement.cold_checks,
+            fits=self.spent,
+            cold=self.cold,
         )
 
     def _bridge(self, u: int, scored: Span, at_fold: np.ndarray) -> tuple[Bridge | None, float]:
@@ -188,8 +186,7 @@ class _FoldScorer:
 
     def _starts(self, restored: BoundedPosterior, log_lik: np.ndarray) -> list[str]:
         """The draws that suit the unit best, of the fold's and the full fit's."""
-        model, pool = self.model, self.model.draws.spread(len(self.refitter.warm.starts))
-        of_fit = model.draws.take(model.reading.parameters, pool)[1]
+        of_fit = self.model.parameters(len(self.supply.refitter.warm.starts))
         draws = np.vstack([self.fold.parameters, of_fit])
         log_lik = np.concatenate([log_lik, restored.log_lik(of_fit)])
         best = np.argsort(-log_lik, kind="stable")[:_STARTS]
@@ -262,4 +259,4 @@ def _variance(posterior: BoundedPosterior, influence: np.ndarray) -> float:
     if not influence.any():
         return 0.0
     series = {posterior.posterior: influence - influence.mean()}
-    return variances(posterior.refinement.samples, series)[posterior.posterior]
+    return variances(posterior.supply.samples, series)[posterior.posterior]

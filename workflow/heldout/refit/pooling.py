@@ -43,7 +43,9 @@ class Pool:
     @property
     def _effects(self) -> list[str]:
         layout, names = self.own.layout, self.model.parameter_columns
-        return [names[c] for c in self.refitter.warm.coordinates.column[layout.coordinate[layout.used]]]
+        return [
+            names[c] for c in self.refitter.warm.coordinates.column[layout.coordinate[layout.used]]
+        ]
 
     def score(self, samples: Samples, refitted: Collection[int]) -> PooledScores | None:
         folds = {u: Posterior(samples.scheme.units[u].out) for u in self.place if u in refitted}
@@ -54,11 +56,15 @@ class Pool:
             except NotIntegrable:
                 break
             columns = [self.place[u] for u in runs]
-            chains = [[c[:, columns] for r in own for c in self._integrated[r]] for own in runs.values()]
+            chains = [
+                [c[:, columns] for r in own for c in self._integrated[r]] for own in runs.values()
+            ]
             mixture = solve_mixture(chains)
             apart = [u for u, o in zip(runs, mixture.overlap, strict=True) if not o >= MIN_OVERLAP]
             if not apart and mixture.coverage >= _MIN_COVERAGE:
-                drawn = [run.kept.reshape(-1, run.kept.shape[-1]) for own in runs.values() for run in own]
+                drawn = [
+                    run.kept.reshape(-1, run.kept.shape[-1]) for own in runs.values() for run in own
+                ]
                 return PooledScores(list(runs), mixture, np.concatenate(drawn), self._effects)
             self.given_up.update(apart or runs)
         self.given_up.update(runs)

@@ -92,7 +92,11 @@ def predict(
     )
     for index, path in enumerate(paths):
         at, full = drawn.values(path.scored), drawn.of(FULL, path.scored)[1]
-        cv = drawn.refitted(path, links[index][-1]) if index in links else (full, next(by_psis).smoothed)
+        cv = (
+            drawn.refitted(path, links[index][-1])
+            if index in links
+            else (full, next(by_psis).smoothed)
+        )
         if index in moved and index not in links:
             cv = moved[index], np.zeros(moved[index].shape[1])
         for columns, (draws, log_weights) in ((in_sample, (full, None)), (held_out, cv)):

@@ -1,4 +1,4 @@
-"""Add refits where PSIS is in doubt, posteriors where two barely overlap, and draws where they help.
+"""Add refits where PSIS is in doubt, posteriors where two barely overlap, and further draws.
 
 The course taken depends on the draws alone, never on time or on the order in which runs finish.
 So a repeated refinement asks for the same runs again, and finds them in the store.
@@ -116,7 +116,7 @@ class Refinement:
         return current
 
     def _unmet(self, current: CvEstimate) -> list[Request]:
-        """More draws at both ends of each bridge that overlaps, but in too few draws to be believed."""
+        """More draws at both ends of each bridge that shares too few to be believed."""
         ends = (
             self.scheme.posterior(self.scheme.paths[index], weight)
             for index, links in current.links.items()

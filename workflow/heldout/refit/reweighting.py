@@ -44,7 +44,8 @@ class Reweighting:
     ) -> tuple[dict[int, Reweighted], np.ndarray]:
         samples, units, count = self.samples, self.samples.scheme.units, self.samples.count(FULL)
         ratios = samples.log_ratios([units[u].out for u in chosen], count)
-        scores, on_total = {}, np.zeros(count)
+        scores: dict[int, Reweighted] = {}
+        on_total = np.zeros(count)
         for own in (chosen[block] for block in blocks((len(chosen), count))):
             scored = np.array([samples.log_lik(FULL, units[u].scored) for u in own])
             columns = map(np.array, zip(*islice(ratios, len(own)), strict=True))

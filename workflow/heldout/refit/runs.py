@@ -195,7 +195,9 @@ class Refitter:
         return self.values_before[start], self.values_before[stop]
 
     def outputs(self, request: Request) -> int:
-        return sum(stop - start for start, stop in (self.watched(request), self.replicates(request)))
+        return sum(
+            stop - start for start, stop in (self.watched(request), self.replicates(request))
+        )
 
     def gradients(self, request: Request) -> int:
         """For control variates. With many parameters only the full posterior has draws enough."""
@@ -216,7 +218,7 @@ class Refitter:
         stream = 64 + zlib.crc32(str(request).encode()) % 2**27 * 8
         arguments = f"{self._method(request.effort, size)} id={stream} random seed={self.seed}"
         # A cold run ignores the user's initial values: they would hide what a warm start hides.
-        starts: list[int | str] = [request.start] * size.chains * bool(request.start)
+        starts: list[int | str] = [request.start for _ in range(size.chains) if request.start]
         if request.effort < Effort.COLD:
             starts += self.warm.choose_starts(posterior, size.chains, stream + self.seed)
         is_scout = request.effort == Effort.SCOUT
@@ -272,4 +274,6 @@ class Refitter:
         content = read_sealed(self.path(request))
         own, *optional = unpack_run(content, self.outputs(request))
         gradients, positions = (part if part.size else None for part in optional)
-        return Run(self.watched(request), own, gradients, positions, None, *unpack_parameters(content))
+        return Run(
+            self.watched(request), own, gradients, positions, None, *unpack_parameters(content)
+        )

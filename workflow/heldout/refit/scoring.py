@@ -10,17 +10,17 @@ from heldout.fit.estimates import FitEstimates
 from heldout.fit.fitted import FittedModel
 from heldout.refit.budget import Budget, budget_for, prices_for, units_to_refit
 from heldout.refit.cold import ColdChecks, check_cold, most_influential, suspects
-from heldout.refit.influence import Influence, influence_of_units
-from heldout.refit.pooling import Pool
-from heldout.refit.supply import Supply
 from heldout.refit.estimate import CvEstimate
 from heldout.refit.health import Health
+from heldout.refit.influence import Influence, influence_of_units
 from heldout.refit.moved_bounds import MOVED_SHARE, FoldScores, MovedUnit, score_moved_folds
+from heldout.refit.pooling import Pool
 from heldout.refit.predictions import ValuePredictions, predict
 from heldout.refit.refinement import Refinement
 from heldout.refit.runs import Refitter
 from heldout.refit.samples import Samples
 from heldout.refit.summary import RefitSummary
+from heldout.refit.supply import Supply
 from heldout.refit.tuning import slopes_of_fit
 
 

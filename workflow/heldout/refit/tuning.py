@@ -14,9 +14,9 @@ from heldout.fit.coordinates import Coordinates, learn_coordinates
 from heldout.fit.fitted import FittedModel
 from heldout.fit.main_parameters import main_columns
 from heldout.fit.metric import gradients_for_metric, inverse_metric, refit_metric
+from heldout.fit.sampling import has_constraints
 from heldout.language.roles import ordering_data
 from heldout.language.smoothness import is_smooth
-from heldout.fit.sampling import has_constraints
 from heldout.refit.own_effects import find_own_effects
 from heldout.refit.runner import Runner
 from heldout.refit.runs import CAREFUL_DELTA, Effort, Refitter, Request, Size, first_draws
@@ -27,7 +27,6 @@ POOL_SIZE = 256  # draws of the full fit from which chains start
 _PILOT_SIZE = Size(chains=3, warmup=60, draws=60)
 _STEP_SIZE_WITHOUT_PILOT = 0.1  # if Stan gives up on it; a run that this does not suit adapts
 _WANDERING_DRAWS = 32
-_SLOW = 0.15  # effective draws a draw; the pilot is too short to measure less
 
 
 class _Pilot(Refitter):
@@ -121,7 +120,7 @@ def _piloted(model: FittedModel, warm: WarmStart, executable: str, store: Path) 
         warm,
         step_size=float(np.exp(np.log(run.column("stepsize__")).mean())),
         steps=float(run.column("n_leapfrog__").mean()),
-        efficiency=min(efficiency, of_fit) if efficiency < _SLOW else max(efficiency, of_fit),
+        efficiency=float(np.sqrt(efficiency * of_fit)),  # the pilot alone is too short to tell
         divergent_share=float(diverged),
     )
 

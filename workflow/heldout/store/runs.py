@@ -34,7 +34,7 @@ def pack_run(
     means: Sequence[float] = (),
     kept: Sequence[bytes] = (),
 ) -> bytes:
-    """`draws` and `kept` are packed rows, chain after chain. With no chains, Stan could not start."""
+    """`draws` and `kept` are packed rows, chain after chain. No chains means no start."""
     columns = len(SAMPLER_COLUMNS) + outputs + 2 * gradients
     header = pack_values((chains, len(draws) // max(chains, 1), columns, gradients))
     return b"".join([header, *draws, pack_values((len(means), *means, len(kept))), *kept])

@@ -9,6 +9,7 @@ from heldout.fit.extension import disagreement
 from heldout.pipeline.models import ModelFiles
 from heldout.pipeline.monitor import span
 from heldout.pipeline.steps import Job
+from heldout.refit.budget import units_to_refit
 from heldout.refit.jobs import seconds_a_fold
 
 _HEADINGS = ("model", "elpd_psis", "se", "high k", "R-hat", "ESS", "divergent", "refits", "CPU")
@@ -31,7 +32,8 @@ def _forecast(files: ModelFiles, folds: int) -> tuple[float, float]:
 
 def _row(files: ModelFiles) -> list[str]:
     model, estimates, fit = files.audited, files.estimates, files.estimates.summary
-    elpd, units = estimates.elpd_psis + model.log_jacobian, estimates.to_refit(model.task.refit)
+    elpd = estimates.elpd_psis + model.log_jacobian
+    units = units_to_refit(model.plan.request.cv, estimates)
     folds = len(model.scheme.first_posteriors(units)) if files.is_refitted else 0
     seconds = _forecast(files, folds) if files.is_refitted else (0.0, 0.0)
     save_record(files.paths.forecast, seconds)

@@ -7,9 +7,10 @@ from heldout.core.sealed import keep_if_whole, write_sealed
 from heldout.pipeline.resources import known_costs
 from heldout.pipeline.rounds import plan_round
 from heldout.pipeline.steps import Job
+from heldout.refit.budget import units_to_refit
 from heldout.refit.dispatch import PendingRun
 from heldout.refit.jobs import folds_per_job, seconds_a_fold
-from heldout.refit.tuning import PILOT, refitter_for, tune
+from heldout.refit.tuning import refitter_for, tune
 from heldout.refit.warm_start import WarmStart
 from heldout.store.entries import FOLD_PROGRAM, Entry
 from heldout.store.migration import adopt_refits
@@ -32,13 +33,10 @@ def run(job: Job) -> str:
     if not files.is_refitted:
         return ""
     executable = files.executable(plan.fold_program)
-    tuned = keep_if_whole(store / str(PILOT))
-    warm = files.keep(
-        WarmStart, plan.keys.audit, lambda: tune(model, executable, store), lambda _: tuned
-    )
+    warm = files.keep(WarmStart, plan.keys.audit, lambda: tune(model, executable))
     refitter = refitter_for(model, warm, executable, store)
     # The folds that move a bound have data of their own, and `refine` runs them.
-    units = [u for u in files.estimates.to_refit(cv.refit) if u not in model.moved_units]
+    units = [u for u in units_to_refit(cv, files.estimates) if u not in model.moved_units]
     requests = refitter.first_requests(units)
     seconds = seconds_a_fold(costs.seconds_per_iteration, len(model.scheme.folds))
     runs = [PendingRun(refitter.runner, order, seconds) for order in refitter.unfinished(requests)]
