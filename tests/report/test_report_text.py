@@ -45,7 +45,7 @@ def test_the_terminal_table_holds_the_totals(tmp_path):
     row = pd.read_csv(tmp_path / "criteria.csv").iloc[1]
     shown = next(line for line in text.splitlines() if line.startswith("normal ")).split()
     assert shown[1:4] == [f"{row.elpd_exact:.1f}", f"{row.se_exact:.1f}", "0.08"]
-    assert shown[-2:] == [f"{row.elpd_psis:.1f}", f"{row.elpd_waic:.1f}"]
+    assert shown[-2:] == [f"{row.elpd_psis:.1f}*", f"{row.elpd_waic:.1f}*"]
     assert text.isascii() and "Warning" not in text
 
 

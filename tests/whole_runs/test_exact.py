@@ -1,5 +1,7 @@
 """The whole pipeline against closed forms, within the Monte Carlo error that it reports."""
 
+import json
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -130,6 +132,58 @@ def test_groups_are_scored_jointly(project):
     assert project.criteria("line")["se_exact"] == pytest.approx(
         2 * np.std(truth, ddof=1), rel=0.01
     )
+
+
+def test_k_fold_by_group_scores_each_group_given_the_other_folds(project):
+    cv = {"scheme": "kfold", "k": 2, "by": "g"}
+    project.write(COLUMNS, cv=cv, models={"line": regression("x")}).run()
+    table = project.pointwise("line")
+    fold = table.set_index("unit")["fold"][GROUPS].to_numpy()
+    assert sorted(table["fold"]) == [1, 1, 2, 2]
+    truth = [
+        regression_score(X, y, ROWS[fold != fold[i]], ROWS[GROUPS[i] == GROUPS]) for i in range(4)
+    ]
+    assert_matches(project, "line", truth)
+    said = "all the rows of a new g together from the other 1 of 2 random folds of whole g groups"
+    assert said in (project.results / "report.html").read_text("utf-8")
+
+
+def test_json_of_a_response_and_of_its_log_compare_through_a_table(project):
+    models = {}
+    for name, response in (("plain", np.exp(y / 10)), ("logged", y / 10)):
+        data = {"X": X.tolist(), "y": response.tolist(), "sigma": 1, "prior_scale": 5}
+        (project.folder / f"{name}.json").write_text(json.dumps(data))
+        models[name] = {"stan": "regression.stan", "data": f"{name}.json"}
+    columns, cv = {"weight": np.exp(y / 10), "g": GROUPS}, {"scheme": "group", "by": "g"}
+    project.write(columns, data=None, table="data.csv", cv=cv, models=models).run()
+    splits = [(ROWS[g != GROUPS], ROWS[g == GROUPS]) for g in "abcd"]
+    assert_matches(project, "plain", [regression_score(X, np.exp(y / 10), *s) for s in splits])
+    logged = [regression_score(X, y / 10, *s) - y[s[1]].sum() / 10 for s in splits]
+    assert_matches(project, "logged", logged)
+    assert list(project.table("observations")) == ["unit", "row", "g", "weight"]
+
+
+def test_the_users_own_folds_among_filtered_rows(project):
+    fold, kept = np.array([7, 3, 3, 9, 7, 7, 9, 3, 9, 9, 3, 7]), ROWS[GROUPS != "b"]
+    cv, models = {"scheme": "kfold", "folds": "block"}, {"line": regression("x")}
+    project.write(COLUMNS | {"block": fold}, cv=cv, filter='g != "b"', models=models).run()
+    table = project.pointwise("line")
+    assert table["fold"].tolist() == fold[kept].tolist()
+    assert table["unit"].tolist() == (kept + 1).tolist()
+    truth = [regression_score(X, y, kept[fold[kept] != fold[i]], [i]) for i in kept]
+    assert_matches(project, "line", truth)
+    page = (project.results / "report.html").read_text("utf-8")
+    assert "3 that the column block gives" in page and "which left out 3 rows" in page
+
+
+@pytest.mark.parametrize("by", [None, pytest.param("g", marks=pytest.mark.slow)])
+def test_a_test_set_is_scored_given_the_training_rows_alone(project, by):
+    cv = {"scheme": "holdout", "test": 'g == "b" or g == "d"', "by": by}
+    project.write(COLUMNS, cv=cv, models={"line": regression("x")}).run()
+    units = [ROWS[1::4], ROWS[3::4]] if by else ROWS[1::2, None]
+    assert_matches(project, "line", [regression_score(X, y, ROWS[::2], unit) for unit in units])
+    assert sorted(project.table("predictions")["row"]) == (ROWS[1::2] + 1).tolist()
+    assert "from the 6 rows outside it" in (project.results / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("horizon", [1, 3])

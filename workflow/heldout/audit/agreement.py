@@ -14,6 +14,7 @@ from heldout.audit.own_terms import left_out
 from heldout.audit.probe import Probe
 from heldout.audit.separation import Separation
 from heldout.core.errors import HeldoutError, listing
+from heldout.data.arrangement import PADDING
 from heldout.design.points import Points, Response
 from heldout.language.account import Itemisation
 
@@ -55,11 +56,13 @@ def points_of_terms(terms: Itemisation, points: Points) -> tuple[Points, np.ndar
         position = np.ravel_multi_index(tuple(np.indices(shape)[axes]), kept, order="F")
         of_value[name] = position + count * terms.in_turn
         count = int(of_value[name].max()) + 1
-    within, row = np.zeros(count, int), np.zeros(count, int)
+        of_value[name][points.of_value[name] == PADDING] = PADDING
+    within, row = np.full(count + 1, PADDING), np.zeros(count + 1, int)  # the last is for padding
     for name, ids in of_value.items():
         within[ids], row[ids] = points.of_value[name], points.row_of_value[name]
     if any((within[ids] != points.of_value[name]).any() for name, ids in of_value.items()):
         return None
+    within, row = within[:-1], row[:-1]
     labels = [points.labels[point] for point in within]
     return Points(
         of_value, points.row_of_value, row[:, None].tolist(), labels, points.row_axis
@@ -85,7 +88,7 @@ def compare(separation: Separation, terms: Itemisation, held: np.ndarray) -> Agr
     entries = separation.scored
     difference = (separation.log_lik[:, entries].sum(axis=1) - own.sum(axis=1))[:, None]
     if cut and pointwise:
-        by_point = np.array([np.bincount(cut[1], draw, len(points)) for draw in own])
+        by_point = np.array([np.bincount(cut[1] + 1, draw, len(points) + 1)[1:] for draw in own])
         difference = (separation.log_lik - by_point[:, separation.ownership.point])[:, entries]
     if not np.isfinite(difference).all():
         return Agreement.UNTESTED

@@ -14,6 +14,7 @@ from heldout.audit.findings import Findings, points_of, scheme_of
 from heldout.audit.leak import MAX_LEAK, LeakMeter
 from heldout.audit.moved_folds import check_bounds_suffice, find_moved_folds
 from heldout.audit.other_responses import check_other_responses
+from heldout.audit.padding import check_padding
 from heldout.audit.probe import Probe
 from heldout.audit.reading import Reading
 from heldout.audit.stand_ins import FoldData
@@ -23,6 +24,7 @@ from heldout.cmdstan.draws import Draws
 from heldout.cmdstan.evaluator import Evaluator
 from heldout.core.errors import HeldoutError, listing
 from heldout.core.scratch import Scratch
+from heldout.data.arrangement import PADDING
 from heldout.design.plan import Plan
 from heldout.design.points import Response
 from heldout.design.schemes import Scheme, ScoredPoints
@@ -63,7 +65,7 @@ class Auditor:
         self.roles, self.name = plan.roles, plan.roles.log_lik
         self.entries = len(draws[self.name])
         self.response = {name: np.asarray(data[name]) for name in self.roles.response}
-        self.findings = Findings()
+        self.findings = Findings(notes=list(plan.notes))
         self.unit_weights: dict[str, Any] = {}
         self.takes_jacobian: Response = {}
 
@@ -74,7 +76,9 @@ class Auditor:
                 "files under `fit`."
             )
         self.points = points_of(self.plan, self.data, self.entries)
-        self.placeholders = self._placeholders()
+        self.early = self._before_forecasts()
+        padding = np.flatnonzero(self.points.of_entry == PADDING).tolist()
+        self.placeholders = sorted(self.early + padding)
         check_values(self.draws, self.name, self.points, self.placeholders)
         if weights := self.roles.weights:
             given = np.asarray(self.data[weights])
@@ -113,6 +117,7 @@ class Auditor:
             self.plan.divides,
         )
         probe.placeholders = self.placeholders
+        check_padding(probe, self.reading, self.plan.rows.arrangement)
         self._record(self._test(probe))
         if self.roles.weights:
             check_weights(probe, self._scheme(), self.findings)
@@ -143,13 +148,19 @@ class Auditor:
         self.evaluator.at(*self.draws.take(self.reading.parameters, chosen))
         return chosen
 
-    def _placeholders(self) -> list[int]:
+    def _before_forecasts(self) -> list[int]:
         """Unusable entries of the points before the first forecast, which nothing reads."""
         points, request = self.points, self.plan.request
-        skipped = len(points) - self.entries  # an autoregression may have no entry for its start
-        if request.cv.scheme != "future" or skipped < 0:
+        if request.cv.scheme != "future" or (
+            points.of_entry is None and self.entries > len(points)
+        ):
             return []
-        every = ScoredPoints(points.rows[skipped:], points.labels[skipped:], range(self.entries))
+        point = points.in_order(self.entries)
+        entries = np.flatnonzero(point != PADDING).tolist()
+        own = point[entries]
+        every = ScoredPoints(
+            [points.rows[p] for p in own], [points.labels[p] for p in own], entries
+        )
         scheme = build_scheme(request.cv, request.seed, self.plan.rows, every)
         early = scheme.entries((0, scheme.folds[0][0]))
         return np.intersect1d(unusable_entries(self.draws[self.name]), early).tolist()
@@ -186,12 +197,12 @@ class Auditor:
         note = f"{self.name} is taken on trust: {' Also, '.join(reasons)}"
         self.findings.notes.append(note.replace("`", ""))
         if not self.findings.point:
-            if self.entries != len(self.points):
+            if self.entries != len(self.points) and self.points.of_entry is None:
                 raise HeldoutError(
                     f"`{self.name}` has {self.entries} entries for {len(self.points)} rows: "
                     "add `units: COLUMN`."
                 )
-            self.findings.point = list(range(self.entries))
+            self.findings.point = self.points.in_order(self.entries).tolist()
             for entry in self.placeholders:
                 self.findings.point[entry] = -1
 
@@ -240,9 +251,9 @@ class Auditor:
                 f"Entries {listing(x + 1 for x in padding)} of {self.name} are always 0 and "
                 "predict nothing, so they are left out."
             )
-        if self.placeholders:
+        if self.early:
             findings.notes.append(
-                f"Entries {listing(x + 1 for x in self.placeholders)} of {self.name} are not "
+                f"Entries {listing(x + 1 for x in self.early)} of {self.name} are not "
                 "finite, but come before the first forecast, so they are left out."
             )
 

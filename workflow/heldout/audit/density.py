@@ -54,7 +54,10 @@ class DensityCheck:
         self.data = {name: data[name] for name in sorted(self.reading.limit_data)}
         self.probabilities = censored.copy()
         if self.reading.log_lik_has_cdf:  # censored at a limit that is other data than the response
-            self.probabilities |= separation.ownership.blind & (separation.log_lik <= 0).all(axis=0)
+            log_lik = separation.log_lik
+            # An even chance, as in a learner's first trial, ignores the parameters as well.
+            is_tail = (log_lik <= 0).all(axis=0) & (np.ptp(log_lik, axis=0) > 0)
+            self.probabilities |= separation.ownership.blind & is_tail
         self.discrete = is_discrete(self.probe.response, self.reading.has_density_for_integers)
 
     def measure(self, shown: str) -> Measure:
@@ -62,7 +65,7 @@ class DensityCheck:
         whole = np.zeros(len(self.points), bool)
         whole[point[self.probabilities & (point >= 0)]] = True
         single = whole & (self.points.sizes == 1)
-        values = {name: single[ids] for name, ids in self.points.of_value.items()}
+        values = {name: self.points.at_values(single, name, False) for name in self.points.of_value}
         return Measure(self.discrete, self.probabilities, values, shown)
 
     def were_summed(self, count: int) -> str:
@@ -102,8 +105,8 @@ class DensityCheck:
     def _slices(self, entries: np.ndarray) -> Iterator[Slice]:
         entry_of_point = np.full(len(self.points), -1)
         entry_of_point[self.separation.ownership.point[entries]] = entries
-        for name, ids in self.points.of_value.items():
-            entry = entry_of_point[ids.ravel()]
+        for name in self.points.of_value:
+            entry = self.points.at_values(entry_of_point, name, -1).ravel()
             left = np.flatnonzero(entry >= 0)
             while len(left):
                 found, first = np.unique(entry[left], return_index=True)
@@ -149,7 +152,7 @@ class DensityCheck:
         shift: Any = 0.0,
         extra: Any = 0.0,
     ) -> Integral:
-        with self.probe.at_one_draw():
+        with self.probe.at_first_draws(1):
             for limit in (low, high):
                 if atoms and (values.y == limit).any():
                     extra = extra + np.nan_to_num(np.exp(np.minimum(values.log_lik(limit)[0], 50)))

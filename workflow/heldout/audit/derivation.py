@@ -24,7 +24,7 @@ def check_values(draws: Draws, name: str, points: Points, placeholders: list[int
     first = values[bad[0]].ravel()
     example = first[~(np.abs(first) <= LARGEST_LOG_LIK)][0]
     listed = (
-        f"points {listing(points.labels[i] for i in bad)}"
+        f"points {listing(points.labels[i] for i in points.in_order(len(values))[bad])}"
         if len(points) == len(values)
         else f"entries {listing(bad + 1)}"
     )

@@ -52,9 +52,11 @@ def check_order(reading: Reading, bound: Bound, table: Table) -> None:
             columns = sorted(used_columns(text, table))
             if len(columns) != 1 or re.search(r"\blevels\s*\(", text):
                 continue
+            if (read := table.as_read.get(columns[0])) and read.ordered:
+                continue
             labels = table.column(columns[0])
             found = sorted(set(labels)) if labels.dtype == object else []
-            if len(found) > 2 and len(np.unique(bound.values[name])) == len(found):
+            if len(found) > 2 and len(np.unique(bound.by_row(name))) == len(found):
                 quoted = listing(f'"{label}"' for label in found)
                 raise HeldoutError(
                     f"`{name}` is ordinal, but the column '{columns[0]}' is text, which has no "
@@ -70,7 +72,8 @@ def check_lags(
     response = response_columns(roles, bound, table)
     count = len(rows)
     series = {f"`{name}`": table.columns[name] for name in sorted(columns)}
-    for name, value in bound.values.items():
+    for name, given in bound.values.items():
+        value = bound.by_row(name) if name in rows.arrangement else given
         if (
             not isinstance(value, dict)
             and count in (array := np.asarray(value, object)).shape
@@ -83,13 +86,14 @@ def check_lags(
                     for k, column in enumerate(by_row.T)
                 }
     series = {name: x for name, x in series.items() if len(x) == count and x.dtype.kind == "f"}
-    series = {name: x for name, x in series.items() if not np.isinf(x).any()}  # brms's missing
+    order = np.array(rows.arrangement.order or range(count))  # in which a series runs
+    series = {name: x[order] for name, x in series.items() if not np.isinf(x).any()}  # brms's NA
     outcomes = {f"`{name}`" for name in (*response, *roles.response)}
     predictors = {name: x for name, x in series.items() if name.strip() not in outcomes}
     for name in series.keys() - predictors.keys():
         found = find_lag(series[name], predictors)
-        if found and _crosses_folds(scheme, rows, *found[1:]):
-            numbers = listing(rows.numbers[row] for row in found[1])
+        if found and _crosses_folds(scheme, rows, order[found[1]], order[found[2]]):
+            numbers = listing(rows.numbers[row] for row in order[found[1]])
             raise HeldoutError(
                 f"{found[0].strip()} repeats the response of other rows, so a held-out response "
                 f"(points {numbers}) comes back as a lagged predictor. Score forecasts with `cv: "

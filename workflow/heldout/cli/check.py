@@ -10,6 +10,7 @@ from heldout.language.account import by_role, excerpt
 from heldout.pipeline.ownership import check_ownership
 from heldout.pipeline.prepare import Prepared
 from heldout.refit.jobs import folds_per_job, seconds_a_fold
+from heldout.report.text import capitalised
 from heldout.store.entries import Store
 from heldout.store.fits import fit_speed
 
@@ -20,14 +21,16 @@ def main(arguments: Namespace) -> int:
         models = prepare_all(project)
         check_together([model.plan for model in models])
         plan = models[0].plan
-        print(f"Task: {models[0].scheme.task(plan.request.model.units).description}.")
+        print(f"Task: {models[0].scheme.task.description}.")
+        if plan.filtered_rows:
+            print(f"The filter leaves {plan.filtered_rows} rows out of every model.")
         if plan.dropped_rows:
             print(f"{len(plan.dropped_rows)} rows with missing values are dropped for every model.")
         if notice := old_syntax_notice([model.plan for model in models]):
             print(notice)
         for model in models:
             print(_describe(model, project.paths.store))
-            print(*(f"  {line}" for line in _source(model.plan)), sep="\n")
+            print(*(f"  {line}" for line in _source(model.plan) + model.plan.notes), sep="\n")
             if bounded := listing(model.plan.roles.bounded):
                 print(f"  The response bounds {bounded}. Each fold sets that from its own rows.")
             if arguments.show_stan and model.plan.account:
@@ -42,7 +45,7 @@ def _source(plan: Plan) -> list[str]:
         return [f"The likelihood is the program's own {plan.roles.log_lik}."]
     lines = ["The likelihood is taken from the model block."]
     for taken_as, terms in by_role(plan.account.terms).items():
-        lines.append(f"{taken_as[0].upper()}{taken_as[1:]}:")
+        lines.append(f"{capitalised(taken_as)}:")
         lines += [f"  line {term.line}: {excerpt(term.text)}" for term in terms]
     return lines + plan.account.notes
 

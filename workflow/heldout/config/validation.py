@@ -9,7 +9,16 @@ from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from heldout.config.settings import SCHEME_KEYS, Config, CrossValidation, Model, TableOptions
+from heldout.config.settings import (
+    GROUPED_KEYS,
+    SCHEME_KEYS,
+    Config,
+    CrossValidation,
+    GroupedInput,
+    Model,
+    TableOptions,
+    is_grouped,
+)
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
 from heldout.core.names import folder
@@ -116,15 +125,19 @@ def _typed(written: dict[str, Any], kind: type[_Section], where: tuple[str, ...]
 
 def _check_scheme(config: Config, written: Mapping[str, Any]) -> None:
     cv = config.cv
-    for scheme, keys in SCHEME_KEYS.items():
-        for key in (written.keys() & keys) - set(SCHEME_KEYS[cv.scheme]):
-            raise _fault(("cv",), f"'{key}' needs `scheme: {scheme}`, not {cv.scheme}")
-    for key, meaning in (
-        ("by", "the column that names the groups"),
-        ("min_train", "the points before any forecast"),
+    for key in written:
+        takers = [f"`scheme: {name}`" for name, keys in SCHEME_KEYS.items() if key in keys]
+        if takers and key not in SCHEME_KEYS[cv.scheme]:
+            raise _fault(("cv",), f"'{key}' needs {' or '.join(takers)}, not {cv.scheme}")
+    for scheme, key, meaning in (
+        ("group", "by", "the column that names the groups"),
+        ("future", "min_train", "the points before any forecast"),
+        ("holdout", "test", 'an expression that marks the test rows, such as split == "test"'),
     ):
-        if key in SCHEME_KEYS[cv.scheme] and key not in written:
-            raise _fault(("cv",), f"`scheme: {cv.scheme}` needs `{key}`, {meaning}")
+        if cv.scheme == scheme and not written.get(key):
+            raise _fault(("cv",), f"`scheme: {scheme}` needs `{key}`, {meaning}")
+    for key in sorted(written.keys() & {"k", "stratify"}) if cv.folds else ():
+        raise _fault(("cv",), f"'{key}' is for random folds, and `folds` gives them. Keep one.")
 
 
 def _check_names(config: Config) -> None:
@@ -183,8 +196,23 @@ def _table_beside(config: Config, name: str) -> str:
     return table
 
 
+def _grouped(entry: dict[str, Any], where: tuple[str, ...]) -> dict[str, Any]:
+    written = _Reader().read(entry, GroupedInput, where)
+    typed = _typed(written, GroupedInput, where)
+    if len(kinds := [key for key in GROUPED_KEYS if written.get(key, "") != ""]) != 1:
+        raise _fault(where, f"should have exactly one of the keys {', '.join(GROUPED_KEYS)}")
+    kind, allowed = kinds[0], GROUPED_KEYS[kinds[0]]
+    for key in sorted(written.keys() - {kind, *allowed, *(typed.table_keys if typed.file else ())}):
+        raise _fault(where, f"'{key}' does not go with `{kind}`, which takes {', '.join(allowed)}")
+    if not typed.groups:
+        raise _fault(where, f"`{kind}` needs `by`, the column that names the groups")
+    return {key: getattr(typed, key) for key in written}
+
+
 def _with_typed_options(entry: Any, where: tuple[str, ...]) -> Any:
     """The keys beside `file` in an entry of `inputs` are those that may stand beside `data`."""
+    if is_grouped(entry):
+        return _grouped(entry, where)
     if not isinstance(entry, dict) or "file" not in entry:
         return entry
     beside = {key: value for key, value in entry.items() if key != "file"}

@@ -13,7 +13,11 @@ from heldout.data.table import Table
 from heldout.language import syntax
 from heldout.language.values import stan_value
 
-_NOT_A_COLUMN = "A column has one value per row; give anything else as a list or {file: path}."
+_NOT_A_COLUMN = (
+    "A column has one value per row. To gather rows by group, write {pad: COLUMN, by: GROUP} for "
+    "a padded array, {sizes: GROUP} for the groups' lengths, or {value: COLUMN, by: GROUP} for one "
+    "value each. Give anything else as a list or {file: path}."
+)
 
 
 @dataclass(frozen=True)
@@ -150,7 +154,9 @@ class Shaper:
             if per_group and not np.array_equal(group.data, np.arange(len(group.data)) + 1):
                 raise HeldoutError(
                     f"{other} ({given.type}) has one value for each group of {name}, but "
-                    f"{given.origin} has one for each row. Use a list or {{file: path}}."
+                    f"{given.origin} has one for each row. If that is constant within groups, "
+                    f"write `{other}: {{value: COLUMN, by: GROUP}}`. Otherwise use a list or "
+                    "{file: path}."
                 )
 
     def _row_count(self, name: str) -> int | None:

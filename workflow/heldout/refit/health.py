@@ -25,14 +25,14 @@ class Limits(NamedTuple):
     divergent_share: float
 
 
-_SHORT = Limits((1.35, 1.15), (6, 20), 0.002)
-_WHOLE = Limits((1.05, 1.05), (100, 100), 0.01)
-LIMITS = {
-    Effort.NEAR: _SHORT,
-    Effort.FAR: _SHORT._replace(divergent_share=0.005),
+FIRST_LIMITS = Limits((1.35, 1.15), (6, 20), 0.002)
+FINAL_LIMITS = Limits((1.05, 1.05), (100, 100), 0.01)
+_LIMITS = {
+    Effort.NEAR: FIRST_LIMITS,
+    Effort.FAR: FIRST_LIMITS._replace(divergent_share=0.005),
     Effort.LONG: Limits((1.2, 1.1), (15, 40), 0.005),
-    Effort.ADAPTED: _WHOLE,
-    Effort.PATIENT: _WHOLE,
+    Effort.ADAPTED: FINAL_LIMITS,
+    Effort.PATIENT: FINAL_LIMITS,
 }
 _TESTABLE_ESS = 20  # of lp__; a sound run that is expected to have less would fail by chance
 # A whole run this far from its limits is not merely slow: its chains drift, or sit apart.
@@ -78,13 +78,15 @@ def diagnose(
     for requests in by_shape.values():
         series = np.stack([_series(runs[request]) for request in requests])
         for request, r, ess in zip(requests, rhat(series), ess_bulk(series), strict=True):
-            run, limits = runs[request], LIMITS[request.effort]
+            run, limits = runs[request], _LIMITS[request.effort]
             divergences = int((run.column("divergent__") > 0).sum())
             # What the full posterior has too is reported with the full fit.
             share = divergences / run.count - 2 * warm.divergent_share
             is_short = request.effort <= Effort.FAR and warm.efficiency * run.count < _TESTABLE_ESS
             if is_short and request in in_balance:
-                limits = limits._replace(rhat=(np.inf, _SHORT.rhat[0]), ess=(0, _SHORT.ess[0]))
+                limits = limits._replace(
+                    rhat=(np.inf, FIRST_LIMITS.rhat[0]), ess=(0, FIRST_LIMITS.ess[0])
+                )
             verdict = Verdict.BROKEN
             if _is_usable(run) and _within(limits, r, ess, share):
                 verdict = Verdict.PASSED

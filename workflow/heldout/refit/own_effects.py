@@ -48,20 +48,18 @@ def find_own_effects(
     model: FittedModel,
     evaluator: Evaluator,
     coordinates: Coordinates,
-    far: list[int],
     draws_a_fold: int,
 ) -> OwnEffects | None:
-    """Among the `far` units, whose folds differ most from the full posterior."""
     scheme, plan = model.scheme, model.plan
-    paths = {u: scheme.paths[scheme.units[u].paths[0]] for u in far}
-    far = [
+    paths = {u: scheme.paths[unit.paths[0]] for u, unit in enumerate(scheme.units)}
+    alone = [
         u
         for u, path in paths.items()
         if path.scored == scheme.units[u].out and scheme.posterior(path, 0) == FULL
     ]
-    if not (far and model.findings.bridged and plan.divides) or plan.roles.weights:
+    if not (alone and model.findings.bridged and plan.divides) or plan.roles.weights:
         return None
-    owner = _owners(model, evaluator, far, len(coordinates.column))
+    owner = _owners(model, evaluator, alone, len(coordinates.column))
     owned = {u: np.flatnonzero(owner == u) for u in np.unique(owner[owner >= 0]).tolist()}
     owned = {
         u: own

@@ -66,9 +66,10 @@ def tune(model: FittedModel, executable: str) -> WarmStart:
     with Scratch() as scratch:
         evaluator = model.evaluator(executable, scratch)
         warm = _piloted(model, _from_fit(model, evaluator), executable, Path(scratch))
-        far = [u for u, unit in enumerate(scheme.units) if not warm.is_near(Posterior(unit.out))]
+        if all(warm.is_near(Posterior(fold)) for fold in scheme.folds):
+            return warm
         draws = 2 * first_draws(len(scheme.folds))
-        own = find_own_effects(model, evaluator, warm.coordinates, far, draws)
+        own = find_own_effects(model, evaluator, warm.coordinates, draws)
     return replace(warm, own_effects=own)
 
 

@@ -4,15 +4,18 @@ from collections.abc import Iterator
 
 from heldout.report import points
 from heldout.report.checks import Check
-from heldout.report.text import counted, integer, listing, small
+from heldout.report.text import counted, integer, listing, named, small
 from heldout.report.view import RunView
-from heldout.results.comparison import EXACT
+from heldout.results.comparison import EXACT, MIXED, PSIS, PSIS_AND_REFITS
 
 REFERENCES = {
     "Akaike 1974": "Akaike, H. (1974). A new look at the statistical model identification. "
     "IEEE Transactions on Automatic Control 19(6), 716–723.",
     "Carpenter et al. 2017": "Carpenter, B., Gelman, A., Hoffman, M. D., et al. (2017). Stan: a "
     "probabilistic programming language. Journal of Statistical Software 76(1), 1–32.",
+    "Gneiting and Raftery 2007": "Gneiting, T. and Raftery, A. E. (2007). Strictly proper scoring "
+    "rules, prediction, and estimation. Journal of the American Statistical Association 102(477), "
+    "359–378.",
     "Hoffman and Gelman 2014": "Hoffman, M. D. and Gelman, A. (2014). The No-U-Turn sampler: "
     "adaptively setting path lengths in Hamiltonian Monte Carlo. Journal of Machine Learning "
     "Research 15, 1593–1623.",
@@ -35,10 +38,16 @@ REFERENCES = {
     "917–1007.",
 }
 _PSIS = "Pareto smoothed importance sampling (PSIS; Vehtari et al. 2024)"
+_HOW = {
+    EXACT: "every fold was refitted",
+    PSIS_AND_REFITS: f"we used {_PSIS} where it was judged reliable, and refitted elsewhere",
+    PSIS: f"the held-out posteriors were approximated by {_PSIS}, with no refits",
+}
 
 
 def paragraph(results: RunView, found: list[Check]) -> str:
     admissions = [check.admission for check in found if check.admission]
+    admissions += filter(None, [results.run.partial])
     return " ".join([*_fits(results), *_estimator(results), *_comparison(results), *admissions])
 
 
@@ -71,6 +80,13 @@ def _fits(results: RunView) -> Iterator[str]:
             f"For {results.whom(derived)}, the pointwise log likelihood was derived from the "
             "program's model block."
         )
+    if (record := results.records[results.models[0]]).filtered_rows:
+        left_out = counted(record.filtered_rows, "row")
+        yield f"We kept the rows with {record.filter}, which left out {left_out}."
+    for name, record in results.records.items():
+        if (length := record.fit.length) > 1:
+            whose = f"The chains of {named(name)}"
+            yield f"{whose} were run on to {length} times their length, and thinned."
     if results.dropped_rows:
         yield f"We left out {counted(len(results.dropped_rows), 'row')} with missing values."
     if moved := [name for name, r in results.records.items() if r.jacobian is not None]:
@@ -86,6 +102,10 @@ def _estimator(results: RunView) -> Iterator[str]:
         return
     if results.method is EXACT:
         yield "Every fold was refitted."
+    elif results.method is MIXED:
+        for method, how in _HOW.items():
+            if names := [name for name, r in results.records.items() if r.method == method.name]:
+                yield f"For {results.whom(names)}, {how}."
     else:
         yield (
             f"We used {_PSIS} where its Pareto k diagnostic was below the threshold, and refitted "
@@ -107,7 +127,7 @@ def _refits(results: RunView) -> Iterator[str]:
     divided = "dividing out the likelihood of the held-out data"
     zeroed = "giving the held-out data zero weight in its likelihood"
     if weighted and weighted != results.models:
-        divided += f" (for {listing(weighted)}, by {zeroed})"
+        divided += f" (for {results.whom(weighted)}, by {zeroed})"
     yield (
         "Each refit's posterior was obtained from the model's Stan program by "
         f"{zeroed if weighted == results.models else divided}; priors and transformed data stayed "
@@ -123,14 +143,14 @@ def _refits(results: RunView) -> Iterator[str]:
 def _densities(results: RunView) -> Iterator[str]:
     by_row = results.scheme.interleaved
     if by_row:
-        yield "Each held-out row was scored on its own, given the training folds."
+        yield f"Each held-out {results.unit} was scored on its own, given the training folds."
     refits = [record.refits for record in results.records.values() if record.refits]
     total = sum(len(points.refitted(results, name)) for name in results.models)
     plain = sum(summary.unbridged for summary in refits)
     mean = "as the mean likelihood over the refit's draws"
     bridge = (
         "as ratios of normalising constants, by bridge sampling (Meng and Wong 1996) between "
-        f"posteriors with and without {'the row' if by_row else 'the data scored'}"
+        f"posteriors with and without {f'the {results.unit}' if by_row else 'the data scored'}"
     )
     if any(summary.intermediate for summary in refits):
         bridge += ", through intermediate posteriors where the two overlapped little"
@@ -155,13 +175,15 @@ def _comparison(results: RunView) -> Iterator[str]:
             "was taken to count when it exceeded twice its standard error."
         )
         if results.main["weight"].notna().any():
-            yield "Model weights were found by stacking (Yao et al. 2018)."
+            also = " and by pseudo-BMA+" * bool(results.main["pseudo_bma"].count())
+            yield f"Model weights were found by stacking{also} (Yao et al. 2018)."
     if results.task.lags is not None:
         yield f"Standard errors allow for correlation between neighbouring {results.unit}s."
     others = {
         "elpd_waic": "WAIC (Watanabe 2010)",
         "aic": "AIC (Akaike 1974)",
         "bic": "BIC (Schwarz 1978)",
+        "crps_cv": "the held-out CRPS (Gneiting and Raftery 2007)",
     }
     if results.method is EXACT:
         others = {"elpd_psis": f"the elpd by {_PSIS}", **others}

@@ -7,6 +7,7 @@ from heldout.design.task import Task
 from heldout.fit.summary import FitSummary
 from heldout.language.account import ExplainedTerm
 from heldout.refit.summary import RefitSummary
+from heldout.results.predictand import Predictand
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class ModelRecord:
     response_expression: str  # the scale of the predictions and of MSE, such as "log(weight)"
     jacobian: float | None  # the log Jacobian added to the total, if any
     dropped_rows: list[int]
+    filter: str | None = None  # the expression that chose the rows
+    filtered_rows: int = 0  # how many it left out
     k_threshold: float
     weights: str | None  # the program's own weights, if points are held out through them
     trusted: bool  # some of the audit was replaced by the user's word
@@ -53,6 +56,9 @@ class ModelRecord:
     leak: float = 0.0  # nats, by which summaries of the response raise the elpd
     derived: DerivedLikelihood | None = None  # None if log_lik is the program's own
     frequencies: Frequencies | None = None
+    method: str = ""  # that gave the model's figure in the headline
+    unfinished: bool = False  # its refits were still to come, so that figure is by PSIS
+    predictand: Predictand | None = None  # for comparing it with the models of other runs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,3 +72,4 @@ class RunRecord:
     task: Task
     models: dict[str, ModelRecord]
     inputs_digest: str  # of all that the results were made from
+    partial: str = ""  # sentences on what was missing; empty if the run had finished

@@ -25,6 +25,7 @@ from heldout.results.mean_scores import (
     reported,
 )
 from heldout.results.parameters import parameter_table
+from heldout.results.predictand import predictand_of
 from heldout.results.records import DerivedLikelihood, Frequencies, ModelRecord
 from heldout.results.schema import (
     CRITERIA,
@@ -45,10 +46,17 @@ _NO_PREDICTION = {
 
 class ModelScores:
     def __init__(
-        self, model: AuditedModel, estimates: FitEstimates, refits: RefitScores, maximum: Maximum
+        self,
+        model: AuditedModel,
+        estimates: FitEstimates,
+        refits: RefitScores,
+        maximum: Maximum,
+        unfinished: bool = False,
     ) -> None:
         self.model, self.plan, self.task = model, model.plan, model.task
         self.estimates, self.refits = estimates, refits
+        self.unfinished = unfinished
+        self.method = MAIN_METHOD["none" if unfinished else self.task.refit]
         self.absent: dict[str, str] = {}
         self.pointwise = self._pointwise()
         self.predictions = self._predictions()
@@ -65,7 +73,7 @@ class ModelScores:
 
     def _pointwise(self) -> pd.DataFrame:
         model, estimates, units = self.model, self.estimates, self.model.scheme.units
-        folds = {span: number for number, span in enumerate(model.scheme.folds, 1)}
+        folds = model.scheme.fold_numbers
         table = pd.DataFrame(map(vars, self.refits.units)).assign(
             model=self.plan.name,
             unit=[unit.label for unit in units],
@@ -106,11 +114,13 @@ class ModelScores:
         failed = table["unit"][table["status"].isin(["failed", "unconverged"])]
         if self.task.refit == "none":
             self.absent["elpd_exact"] = "Nothing was refitted (refit: none)."
+        elif self.unfinished:
+            self.absent["elpd_exact"] = "Its refits have not finished."
         elif (table["status"] == "unconverged").any():
             self.absent["elpd_exact"] = disagreement(self.estimates.summary)
         elif len(failed):
             self.absent["elpd_exact"] = f"Refits stayed bad for points {listing(failed)}."
-        exact, method = total("elpd_exact"), MAIN_METHOD[self.task.refit]
+        exact, method = total("elpd_exact"), self.method
         return {
             "model": self.plan.name,
             "n": len(table),
@@ -217,6 +227,8 @@ class ModelScores:
             response_expression=plan.outcome.expression,
             jacobian=float(jacobian.sum()) if jacobian.any() else None,
             dropped_rows=plan.dropped_rows,
+            filter=request.filter,
+            filtered_rows=plan.filtered_rows,
             k_threshold=self.estimates.k_threshold,
             weights=plan.roles.weights,
             trusted=self.model.findings.trusted,
@@ -225,7 +237,10 @@ class ModelScores:
             fit=self.estimates.summary,
             refits=self.refits.summary,
             absent=self.absent,
+            method=self.method.name,
+            unfinished=self.unfinished,
             frequencies=self.frequencies,
+            predictand=predictand_of(self.model),
             derived=DerivedLikelihood(account.terms, account.notes, account.stan)
             if account
             else None,
