@@ -1,16 +1,19 @@
 import pytest
 
-from heldout.config.settings import Sampler
+from heldout.config.settings import Refitting
 from heldout.refit.budget import Budget, budget_for
 
 
 @pytest.mark.parametrize(
-    ("asked", "p_waic", "first", "expected"),
+    ("cv", "p_waic", "first", "expected"),
     [
-        ("auto", 4, 1000, Budget(0.1, 800_000)),
-        ("auto", 400, 10**6, Budget(0.2, 3_000_000)),
-        (0.01, 400, 1000, Budget(0.01, 8_000_000)),
+        ({}, 4, 2, Budget(0.1, 102)),
+        ({}, 400, 50, Budget(0.2, 200)),
+        ({"mcse": 0.01}, 400, 2, Budget(0.01, 1002)),
+        ({"refit": "unreliable"}, 400, 1, Budget(0.25, 21)),
+        ({"refit": "unreliable"}, 900, 1, Budget(0.3, 21)),
+        ({"mcse": 0.01, "budget": 5}, 4, 2, Budget(0.01, 4)),
     ],
 )
-def test_the_wanted_error_and_what_may_be_spent_on_it(asked, p_waic, first, expected):
-    assert budget_for(asked, p_waic, first, Sampler()) == expected
+def test_the_wanted_error_and_what_may_be_spent_on_it(cv, p_waic, first, expected):
+    assert budget_for(Refitting(**cv), p_waic, first) == expected

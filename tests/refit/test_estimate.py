@@ -3,6 +3,7 @@ import pytest
 
 from heldout.design.schemes import Posterior
 from heldout.refit.estimate import estimate
+from heldout.refit.reweighting import Reweighting
 from synthetic_draws import NormalMean
 
 Y = [-0.9, -0.1, 0.8, 0.6, 1.7, 2.4]
@@ -14,7 +15,9 @@ def errors(seed, by_psis=(), bridged=True):
     samples, refitted = model.samples(), set(range(len(Y))) - set(by_psis)
     for fold in (Posterior((i, i + 1)) for i in refitted):
         samples.runs[fold].append(model.run(fold, (2, 300), str(fold)))
-    found = estimate(samples, {i: [0.0, 1.0] for i in refitted}, by_psis, bridged=bridged)
+    found = estimate(
+        samples, {i: [0.0, 1.0] for i in refitted}, Reweighting(samples, by_psis), bridged=bridged
+    )
     error = found.elpd - model.scores()
     return error.sum() / found.total_mcse, error[0] / found.mcse[0]
 

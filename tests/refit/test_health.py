@@ -1,11 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from heldout.design.schemes import Posterior
-from heldout.refit.health import agree, diagnose
+from heldout.refit.health import Verdict, agree, diagnose
 from heldout.refit.runs import Effort, Request, Run
+from synthetic_draws import NormalMean
 
 LP, DIVERGENT, LOG_LIK = 0, 3, 4
+WARM = NormalMean([0, 1, 2]).warm
 
 
 def sound_run(seed=0, draws=60):
@@ -14,9 +18,9 @@ def sound_run(seed=0, draws=60):
     return Run((0, 1), values)
 
 
-def passes(run):
-    request = Request(Posterior((0, 1)), Effort.NEAR)
-    return diagnose({request: run})[request].passed
+def passes(run, in_balance=True, **pilot):
+    request, warm = Request(Posterior((0, 1)), Effort.NEAR), replace(WARM, **pilot)
+    return diagnose({request: run}, warm, [request] * in_balance)[request].verdict == Verdict.PASSED
 
 
 def test_sound_short_runs_are_seldom_flagged():
@@ -48,6 +52,13 @@ def test_an_impossible_point_at_some_draws_is_no_fault():
     assert passes(run)
 
 
+def test_a_slow_model_excuses_only_a_run_that_started_in_balance():
+    run = sound_run()
+    run.values[0, :, LP] += 5
+    assert passes(run, efficiency=0.02)
+    assert not passes(run, in_balance=False, efficiency=0.02)
+
+
 def test_a_run_without_draws_fails():
     assert not passes(sound_run(draws=0))
 
@@ -59,4 +70,4 @@ def test_a_cold_chain_must_agree_unless_its_mode_is_negligible(lp, log_lik, agre
     cold = sound_run(1, draws=100)
     cold.values[0, :, LP] += lp
     cold.values[0, :, LOG_LIK] += log_lik
-    assert agree(sound_run(), cold) == agrees
+    assert agree(sound_run(), cold, efficiency=1) == agrees

@@ -14,6 +14,6 @@ def test_the_weights_that_stand_in_for_refits_are_those_of_elpd_psis():
     log_lik = -(lfilter([0.3], [1, -0.9], noise) ** 2) / 2
     samples = Samples(FullLikelihood(scheme_for(3, {}), log_lik, None))
     ratios = samples.log_ratios([(0, 1), (1, 2), (2, 3)], 2000)
-    elpd = [logsumexp(smoothed - raw) for raw, smoothed in ratios]
+    elpd = [logsumexp(smoothed - raw) for raw, smoothed, _ in ratios]
     np.testing.assert_allclose(elpd, pointwise_psis(log_lik).elpd, rtol=1e-12)
     assert np.abs(elpd - pointwise_psis(log_lik, r_eff=1).elpd).min() > 1e-6

@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 from heldout.design.schemes import Posterior
-from heldout.fit.metric import inverse_metric
-from heldout.language.parser import parse_program
-from heldout.refit.warm_start import suits_controls
+from heldout.fit.metric import inverse_metric, refit_metric
 from synthetic_draws import NormalMean
 
 MODEL = NormalMean([*np.linspace(-1, 1, 19), 9])
@@ -35,15 +33,8 @@ def test_the_metric_is_the_posteriors_covariance_if_there_are_draws_enough(count
     assert not dense or metric == pytest.approx(covariance, rel=0.04)
 
 
-@pytest.mark.parametrize(
-    ("model", "parameters", "divergences", "suits"),
-    [
-        ("a ~ normal(0, 1);", 12, 0, True),
-        ("a ~ normal(0, 1);", 13, 0, False),
-        ("a ~ normal(0, 1);", 1, 1, False),
-        ("if (a > 0) { target += 1; } a ~ normal(0, 1);", 1, 0, False),
-    ],
-)
-def test_control_variates_need_a_small_smooth_posterior(model, parameters, divergences, suits):
-    program = parse_program(f"parameters {{ real a; }} model {{ {model} }}")
-    assert suits_controls(program, parameters, divergences) == suits
+def test_the_refits_metric_lies_midway_between_the_gradients_and_the_draws():
+    rng = np.random.default_rng(0)
+    positions, gradients = rng.normal(0, [4, 1], (20_000, 2)), rng.normal(0, [1, 1], (20_000, 2))
+    metric = refit_metric(gradients, positions, np.arange(2))
+    assert metric == pytest.approx(np.diag([4, 1]), abs=0.1)

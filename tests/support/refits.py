@@ -21,7 +21,7 @@ def audited(bench, program, columns, **keys):
 def scored(bench, model):
     store = bench.folder / "refits"
     store.mkdir()
-    refitter = refitter_for(model, tune(model, bench.executable, store), bench.executable, store)
+    refitter = refitter_for(model, tune(model, bench.executable), bench.executable, store)
     return score_by_refits(model, estimate_from_fit(model), refitter, threads=1)
 
 

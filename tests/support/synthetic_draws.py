@@ -12,9 +12,11 @@ from heldout.design.plan import Rows
 from heldout.design.schemes import FULL, ScoredPoints
 from heldout.design.splitting import build_scheme
 from heldout.fit.likelihood import FullLikelihood
+from heldout.refit.budget import Prices
 from heldout.refit.runs import Refitter, Run
 from heldout.refit.samples import Samples
-from heldout.refit.warm_start import warm_start
+from heldout.refit.supply import Supply
+from heldout.refit.warm_start import WarmStart
 
 
 def scheme_for(count, cv, seed=1, scored=None, anchored=True, **rows):
@@ -35,8 +37,16 @@ class NormalMean:
         columns = ["mu", *(f"log_lik.{i + 1}" for i in range(len(y)))]
         log_lik = stats.norm.logpdf(self.y[:, None, None], mu)
         self.draws = Draws(columns, np.concatenate([mu[None], log_lik]), 0.0)
-        gradients = (self.y.sum() - len(y) * mu).reshape(-1, 1)
-        self.warm = warm_start(self.draws, ["mu"], "log_lik", self.scheme, gradients, False)
+        pool = log_lik[self.scheme.order, 0, :256]
+        self.warm = WarmStart(
+            starts=[f'{{"mu": {value}}}' for value in mu[0, :256]],
+            running_log_lik=np.vstack([np.zeros(256), np.cumsum(pool, axis=0)]),
+            inverse_metric=np.array([1 / len(y)]),
+            coordinates=None,
+            suits_controls=False,
+            levers=None,
+            delta=0.8,
+        )
 
     def moments(self, posterior):
         weights = np.ones(len(self.y))
@@ -48,11 +58,11 @@ class NormalMean:
         rng = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
         return rng.normal(*self.moments(posterior), shape)
 
-    def run(self, posterior, shape, name):
-        mu, watched = self.draw(posterior, shape, name), self.scheme.watched(posterior)
+    def run(self, posterior, shape, name, watched=None):
+        mu, watched = self.draw(posterior, shape, name), watched or self.scheme.watched(posterior)
         lp, ones = stats.norm.logpdf(mu, *self.moments(posterior)), np.ones(shape)
         log_lik = stats.norm.logpdf(self.y[self.scheme.entries(watched)], mu[..., None])
-        return Run(watched, np.dstack([lp, ones, ones, 0 * ones, log_lik]))
+        return Run(watched, np.dstack([lp, ones, ones, 0 * ones, log_lik]), kept=mu[..., None])
 
     def samples(self):
         return Samples(FullLikelihood(self.scheme, self.draws["log_lik"], None))
@@ -66,10 +76,19 @@ class NormalMean:
 
             def load(self, request):
                 size = self.size(request)
-                run = model.run(request.posterior, (size.chains, size.draws), str(request))
+                run = model.run(
+                    request.posterior,
+                    (size.chains, size.draws),
+                    str(request),
+                    self.watched(request),
+                )
                 return spoil(request, replace(run))
 
         return Exact(None, self.scheme, None, self.warm, Sampler(), self.seed, None)
+
+    def supply(self, **faults):
+        """A fit costs as much as 10,000 iterations."""
+        return Supply(self.refitter(**faults), self.samples(), Prices(1e-4, 0, 0, 1), threads=1)
 
     def scores(self):
         """Of units that score one point."""

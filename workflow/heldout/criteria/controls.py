@@ -13,7 +13,7 @@ from heldout.criteria import stein
 MAX_QUADRATIC_PARAMETERS = 12  # beyond them, the terms for all pairs would be too many
 # With fewer draws, the noise of the fitted slopes would outweigh what they explain.
 _MIN_DRAWS_A_GRADIENT = 10
-_MIN_DRAWS_A_TERM = 25
+_MIN_DRAWS_A_TERM = 15
 _MAX_SPREAD = 4  # about 1 is expected; far more means a few wild draws, which would add error
 
 
@@ -41,10 +41,12 @@ class Controls:
         positions: np.ndarray,
         known: np.ndarray,
         variable: np.ndarray,
+        skipped: int = 0,
     ) -> None:
         """`gradients` are (draws, coordinates); `first_half` marks the draws of some whole chains.
 
         `positions` are those of the `known` coordinates, and `variable` numbers their variables.
+        So many `skipped` draws come before all these, and stay as they are.
         """
         halves = first_half, ~first_half
         draws, size = min(map(np.sum, halves)), gradients.shape[1]
@@ -66,13 +68,15 @@ class Controls:
         self.weights = np.ones(len(gradients))
         for fit in self._fits:
             self.weights[fit.half] -= fit.terms[~fit.half].sum(axis=0) @ fit.solver
+        self.weights, self._skipped = np.append(np.ones(skipped), self.weights), skipped
 
     def unexplained(self, influence: np.ndarray) -> np.ndarray:
         """Each draw's influence on the controlled estimate, given that on the plain one."""
         if not self._fits:
             return influence
+        before, influence = np.split(influence, [self._skipped], axis=-1)
         first, residuals = self._fits[0].half, [fit.residual(influence) for fit in self._fits]
         own, other = np.where(first, *residuals), np.where(~first, *residuals)
         # The noise of the two fits meets twice, once in each half, and so counts double. A quarter
         # of their difference adds that variance: (5/4)² + (1/4)² + 2/4 is just above 2.
-        return other + (other - own) / 4
+        return np.concatenate([before, other + (other - own) / 4], axis=-1)

@@ -8,6 +8,7 @@ from heldout.refit.runs import Request
 from heldout.refit.supply import Supply
 
 _MAX_GROWTH = 8  # in one round, since the bridges' weights shift as the samples grow
+_CONTROLLED_POWER = 1.5  # a fold's variance falls faster, since more draws allow more terms
 _AIM = 0.96  # of the wanted error: a little low, so that one round is usually enough
 _MAX_EXTRA_FULL_VALUES = 60_000_000  # half a gigabyte
 
@@ -30,7 +31,8 @@ def more_draws(
         grown = count + size.chains * size.draws
         first = posterior != FULL and count == counts[posterior]
         if posterior not in supply.failed and (first or grown <= most[posterior]):
-            gain = part * (1 - count / grown)
+            learns = samples.controlled and posterior != FULL and supply.refitter.gradients(request)
+            gain = part * (1 - (count / grown) ** (_CONTROLLED_POWER if learns else 1))
             heapq.heappush(offers, (-gain / supply.cost(request), request, part - gain, grown))
 
     for posterior, part in squared_errors.items():

@@ -44,8 +44,8 @@ class _BoundedRefitter(Refitter):
     def replicates(self, request: Request) -> Span:
         return NOTHING
 
-    def gradients(self, request: Request) -> int:
-        return len(self.warm.inverse_metric)  # positions come with them
+    def gradients(self, request: Request) -> list[int]:
+        return list(range(len(self.warm.inverse_metric)))  # positions come with them
 
     def order(self, request: Request, size: Size | None = None) -> RunOrder:
         order = super().order(request, size)

@@ -41,7 +41,7 @@ class Prices:
         size, parameters = refitter.size(request), len(refitter.warm.inverse_metric)
         adapts = request.effort in OWN_METRIC
         steps = _WARMUP_STEPS * self.steps_of_fit if adapts else refitter.warm.steps
-        values = refitter.outputs(request) + parameters + 3 * refitter.gradients(request)
+        values = refitter.outputs(request) + parameters * (4 if refitter.gradients(request) else 1)
         printing = size.chains * size.draws * values * self.value
         return self.start + size.iterations * steps * self.gradient + printing
 

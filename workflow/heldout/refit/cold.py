@@ -71,13 +71,13 @@ def suspects(supply: Supply, names: list[str], log_density: np.ndarray) -> dict[
         return {}
 
     def joined(span: Span) -> np.ndarray:
-        return np.concatenate([run.log_lik(span).ravel() for run in runs.values()])
+        return np.concatenate([np.median(run.log_lik(span), axis=1) for run in runs.values()])
 
     with np.errstate(invalid="ignore"):
         full = np.concatenate([_full_density(r.posterior, run) for r, run in runs.items()])
         risks = {out: _risk(supply, out, full, joined(out), log_density) for out in scheme.folds}
     found = sorted((out for out in risks if risks[out].max() > 0), key=lambda o: -risks[o].max())
-    draws = np.concatenate([run.kept.reshape(run.count, -1) for run in runs.values()])
+    draws = np.concatenate([run.kept[:, -1] for run in runs.values()])
     return {
         Posterior(out): initial_values(names, draws[[risks[out].argmax()]])[0]
         for out in found[:COLD_CHECKS]
@@ -85,13 +85,13 @@ def suspects(supply: Supply, names: list[str], log_density: np.ndarray) -> dict[
 
 
 def _full_density(posterior: Posterior, run: Run) -> np.ndarray:
-    return (run.column("lp__") + run.log_lik(posterior.out)).ravel()
+    return np.median(run.column("lp__") + run.log_lik(posterior.out), axis=1)
 
 
 def _risk(
     supply: Supply, out: Span, full: np.ndarray, log_lik: np.ndarray, of_fit: np.ndarray
 ) -> np.ndarray:
-    """For each scout's draw outside the fold's warm ones, its density above what is negligible."""
+    """For each scout outside the fold's warm draws, its density above what is negligible."""
     samples, fold = supply.samples, Posterior(out)
     seen = samples.log_lik(FULL, out)
     lowest = min(seen.min(), samples.log_lik(fold, out).min(initial=np.inf))

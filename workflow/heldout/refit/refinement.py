@@ -46,7 +46,7 @@ class Refinement:
         self.by_psis, self.refitted = Reweighting(self.samples, by_psis), set[int]()
         self.ladders: dict[int, list[float]] = {}
         self.full_share = 1.0
-        self._slopes: Callable[[], Slopes | None] | None = slopes
+        self._slopes = slopes
 
     def refit(self, units: Iterable[int]) -> None:
         units = sorted(set(units) - self.refitted)
@@ -99,13 +99,14 @@ class Refinement:
 
     def _economise(self, current: CvEstimate, wanted: float) -> CvEstimate:
         """Get more from the draws at hand before paying for new ones."""
-        if self._slopes:
-            self.samples.slopes, self._slopes = self._slopes(), None
-            controlled = self.estimate() if self.samples.slopes else current
-            if controlled.total_mcse < current.total_mcse:
-                current = controlled
-            else:
-                self.samples.slopes = None
+        samples = self.samples
+        if self.supply.refitter.warm.suits_controls and not samples.controlled:
+            plain = current.variance.get(FULL, 0)
+            samples.controlled, samples.slopes = True, self._slopes()
+            current = self.estimate()
+            if current.variance.get(FULL, 0) > plain:  # as in a funnel, where they mix slowly
+                samples.slopes = None
+                current = self.estimate()
         # Where the full posterior's errors add up over the folds, lean less on its draws.
         share = max(1 / current.coherence, _MIN_FULL_SHARE)
         change = max(share / self.full_share, self.full_share / share)

@@ -43,7 +43,7 @@ class RunOrder:
         outputs: int,
         starts: list[int | str],
         parameters: int = 0,
-        gradients: int = 0,
+        gradients: list[int] | None = None,
         keep_every: int = 0,
         freed: dict[int, float] | None = None,
     ) -> None:
@@ -52,7 +52,7 @@ class RunOrder:
         self.outputs = outputs  # how many generated columns there are
         self.starts = starts  # each chain's, as JSON or a place among the shared; none if random
         self.parameters = parameters  # how many of their columns to keep, before the generated ones
-        self.gradients = gradients  # how many to keep of each draw, with their positions
+        self.gradients = gradients or []  # the coordinates whose gradient and position are kept
         self.keep_every = keep_every  # so many draws, all parameters are kept; never if 0
         self.freed = freed or {}  # coordinates that are independent here, with their variances
 
@@ -147,16 +147,17 @@ class _Output:
             self.averaged.append([float(first[column]) for column in averaged])
             if is_kept:
                 self.kept.append(_packed(first[_FIRST_POSITION:end]))
-        if size := order.gradients:
+        if order.gradients:
             for number, line in enumerate(_lines(f"{chain}.csv", order.draws)):
-                cells = line.split(b",")  # positions, momenta and gradients
-                rows[number] += _packed(cells[-3 * size : -2 * size] + cells[-size:])
+                cells = line.split(b",")[_FIRST_POSITION:]  # positions, momenta and gradients
+                parts = 0, 2 * len(cells) // 3
+                rows[number] += _packed([cells[at + k] for at in parts for k in order.gradients])
         self.draws += rows
 
     def packed(self, chains: int) -> bytes:
         means = [sum(column) / len(column) for column in zip(*self.averaged, strict=True)]
         outputs = self.order.parameters + self.order.outputs
-        return pack_run(chains, outputs, self.order.gradients, self.draws, means, self.kept)
+        return pack_run(chains, outputs, len(self.order.gradients), self.draws, means, self.kept)
 
 
 def _packed(cells: list[bytes]) -> bytes:

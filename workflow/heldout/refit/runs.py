@@ -199,11 +199,24 @@ class Refitter:
             stop - start for start, stop in (self.watched(request), self.replicates(request))
         )
 
-    def gradients(self, request: Request) -> int:
-        """For control variates. With many parameters only the full posterior has draws enough."""
-        size = len(self.warm.inverse_metric)
-        wanted = size <= MAX_QUADRATIC_PARAMETERS or request.posterior == FULL
-        return size * (self.warm.suits_controls and wanted and request.effort < Effort.COLD)
+    def gradients(self, request: Request) -> list[int]:
+        """The coordinates for control variates. Of many, a fold gets those its unit reads most.
+
+        A first run is then too short to gain what writing them costs.
+        """
+        warm, posterior = self.warm, request.posterior
+        if not warm.suits_controls or request.effort >= Effort.COLD:
+            return []
+        if len(warm.inverse_metric) <= MAX_QUADRATIC_PARAMETERS or posterior == FULL:
+            return list(range(len(warm.inverse_metric)))
+        if not request.number or posterior in self.freed:
+            return []
+        return self._levers.get(posterior.out if posterior.part == NOTHING else posterior.part, [])
+
+    @cached_property
+    def _levers(self) -> dict[Span, list[int]]:
+        levers = zip(self.scheme.paths, self.warm.levers.tolist(), strict=True)
+        return {path.scored: coordinates for path, coordinates in levers}
 
     def _is_pooled(self, request: Request) -> bool:
         return request.posterior in self.freed and request.effort < Effort.COLD

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +38,8 @@ class Samples(FullLikelihood):
     def __init__(self, fit: FullLikelihood) -> None:
         super().__init__(fit.scheme, fit.values, fit.weights)
         self.runs: dict[Posterior, list[Run]] = defaultdict(list)
-        self.slopes: Slopes | None = None  # with them, control variates are on
+        self.controlled = False  # whether control variates are used, where there are gradients
+        self.slopes: Slopes | None = None
 
     def shapes(self, posterior: Posterior) -> list[tuple[int, ...]]:
         own = [run.values.shape[:2] for run in self.runs[posterior]]
@@ -48,20 +49,21 @@ class Samples(FullLikelihood):
         return sum(chains * draws for chains, draws in self.shapes(posterior))
 
     def controls(self, posterior: Posterior) -> Controls | None:
-        runs, slopes = self.runs[posterior], self.slopes
-        if slopes is None or any(run.column("divergent__").any() for run in runs):
+        runs, shapes = self.runs[posterior], self.shapes(posterior)
+        if not self.controlled or any(run.column("divergent__").any() for run in runs):
             return None
-        pieces = [(slopes.gradients, slopes.positions)] * (posterior == FULL)
-        for run in runs:
-            if run.gradients is None or run.positions is None:
-                return None
-            flat = (values.reshape(run.count, -1) for values in (run.gradients, run.positions))
-            pieces.append((next(flat), next(flat)[:, slopes.known]))
-        if not pieces:
+        slopes = self.slopes if posterior == FULL else None
+        pieces = [(slopes.gradients, slopes.positions) if slopes else None] * (posterior == FULL)
+        pieces += [_flat(run, slopes.known if slopes else slice(None)) for run in runs]
+        latest = list(takewhile(lambda piece: piece is not None, reversed(pieces)))[::-1]
+        if not latest or (posterior == FULL and len(latest) < len(pieces)):
             return None
-        gradients, positions = map(np.concatenate, zip(*pieces, strict=True))
-        odd = [np.repeat(np.arange(n) % 2 == 1, draws) for n, draws in self.shapes(posterior)]
-        return Controls(gradients, np.concatenate(odd), positions, slopes.known, slopes.variable)
+        gradients, positions = map(np.concatenate, zip(*filter(None, latest), strict=True))
+        odd = [np.repeat(np.arange(n) % 2 == 1, draws) for n, draws in shapes[-len(latest) :]]
+        every = np.arange(gradients.shape[1])
+        known, variable = (slopes.known, slopes.variable) if slopes else (every, every)
+        skipped = self.count(posterior) - len(gradients)
+        return Controls(gradients, np.concatenate(odd), positions, known, variable, skipped)
 
     def of_posterior(self, span: Span) -> np.ndarray:
         return self.log_lik(FULL, span)
@@ -82,3 +84,9 @@ class Samples(FullLikelihood):
             smoothed, k = psis_log_weights(ratios[:, None], r_eff)
             for (_, times), *row in zip(repeats[block], ratios, smoothed[:, 0], k, strict=True):
                 yield from [Ratios(*row)] * times
+
+
+def _flat(run: Run, known: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray] | None:
+    if run.gradients is None or run.positions is None:
+        return None
+    return run.gradients.reshape(run.count, -1), run.positions.reshape(run.count, -1)[:, known]

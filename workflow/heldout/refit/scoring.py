@@ -166,7 +166,7 @@ def _summarise(
             for u in refinement.refitted
         )
         + sum(unit.sound and not unit.bridged for fold in moved for unit in fold.units.values()),
-        controlled=samples.slopes is not None,
+        controlled=samples.controlled,
         bias=float(estimate.bias.sum()),
         fits=1 + supply.spent,
         budget=1 + budget.fits,

@@ -8,6 +8,8 @@ import numpy as np
 from heldout.cmdstan.draws import POSITIONS, initial_values, variable_of
 from heldout.cmdstan.evaluator import Evaluator, fold_data, json_members
 from heldout.core.scratch import Scratch
+from heldout.criteria.blocks import blocks
+from heldout.criteria.controls import MAX_QUADRATIC_PARAMETERS
 from heldout.criteria.diagnostics import ess_bulk
 from heldout.design.schemes import FULL, NOTHING, Posterior, Span
 from heldout.fit.coordinates import Coordinates, learn_coordinates
@@ -27,6 +29,7 @@ POOL_SIZE = 256  # draws of the full fit from which chains start
 _PILOT_SIZE = Size(chains=3, warmup=60, draws=60)
 _STEP_SIZE_WITHOUT_PILOT = 0.1  # if Stan gives up on it; a run that this does not suit adapts
 _WANDERING_DRAWS = 32
+_LEVERS = 4  # such as a group's intercept and slope, a common slope and the residual sd
 
 
 class _Pilot(Refitter):
@@ -35,8 +38,8 @@ class _Pilot(Refitter):
     def watched(self, request: Request) -> Span:
         return NOTHING
 
-    def gradients(self, request: Request) -> int:
-        return 0
+    def gradients(self, request: Request) -> list[int]:
+        return []
 
 
 def refitter_for(model: FittedModel, warm: WarmStart, executable: str, store: Path) -> Refitter:
@@ -86,10 +89,27 @@ def _from_fit(model: FittedModel, evaluator: Evaluator) -> WarmStart:
         running_log_lik=np.vstack([np.zeros(len(starts)), np.cumsum(pool, axis=0)]),
         inverse_metric=refit_metric(gradients, positions, coordinates.known),
         coordinates=coordinates,
+        levers=_levers(model, gradients, count),
         # Stein's identity needs a density without jumps; a wall in it shows as divergences.
         suits_controls=is_smooth(model.reading.original) and not draws["divergent__"].any(),
         delta=model.plan.request.model.sampler.adapt_delta,
     )
+
+
+def _levers(model: FittedModel, gradients: np.ndarray, count: int) -> np.ndarray:
+    """By Stein's identity, log_lik varies with a gradient only if it reads that coordinate."""
+    paths, likelihood = model.scheme.paths, model.likelihood
+    chosen = model.draws.spread(count)
+    if len(gradients) < len(chosen) or gradients.shape[1] <= MAX_QUADRATIC_PARAMETERS:
+        return np.empty((len(paths), 0), int)
+    terms = [term - term.mean(axis=0) for term in (gradients, gradients**2)]
+    terms = [term / np.maximum(term.std(axis=0), 1e-150) for term in terms]
+    found = []
+    for block in blocks((len(paths), gradients.shape[1])):
+        log_lik = np.array([likelihood.of_fit(path.scored)[chosen] for path in paths[block]])
+        strength = sum((log_lik @ term) ** 2 for term in terms)
+        found.append(np.argsort(-strength, axis=1, kind="stable")[:, :_LEVERS])
+    return np.concatenate(found)
 
 
 def _coordinates(
@@ -119,18 +139,15 @@ def _piloted(model: FittedModel, warm: WarmStart, executable: str, store: Path) 
     )
     return replace(
         warm,
-        step_size=float(np.exp(np.log(run.column("stepsize__")).mean())),
-        steps=float(run.column("n_leapfrog__").mean()),
+        step_size=float(np.median(run.column("stepsize__"))),
+        steps=float(np.median(run.column("n_leapfrog__").mean(axis=1))),
         efficiency=float(np.sqrt(efficiency * of_fit)),  # the pilot alone is too short to tell
         divergent_share=float(diverged),
     )
 
 
 def slopes_of_fit(model: FittedModel, refitter: Refitter) -> Slopes | None:
-    """None unless control variates can be trusted."""
     draws, coordinates = model.draws, refitter.warm.coordinates
-    if not refitter.warm.suits_controls:
-        return None
     with Scratch() as scratch:
         evaluator = model.evaluator(refitter.runner.executable, scratch)
         gradients = model.gradients(evaluator, draws.count)

@@ -18,6 +18,7 @@ class WarmStart:
     inverse_metric: np.ndarray
     coordinates: Coordinates
     suits_controls: bool
+    levers: np.ndarray  # (paths, a few): the coordinates on which each path's log_lik depends most
     own_effects: OwnEffects | None = None
     # From a pilot run of the full posterior, which starts from these values.
     delta: float  # the share of steps to be accepted
