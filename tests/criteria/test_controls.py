@@ -10,12 +10,16 @@ from heldout.language.smoothness import is_smooth
 MIXING = np.array([[1.0, 0.0], [30.0, 10.0]])
 
 
+def controls_for(gradients, positions, skipped=0):
+    known, half = np.arange(positions.shape[1]), np.arange(len(gradients)) < len(gradients) // 2
+    return Controls(gradients, half, positions, known, 0 * known, skipped)
+
+
 def controls_of(rng, count, shape, with_positions=True):
     """Two log-gamma variables u, through a linear map: skewed, correlated and unlike in scale."""
     u = np.log(rng.gamma(shape, size=(count, 2)))
     gradients = (shape - np.exp(u)) @ np.linalg.inv(MIXING)
-    positions = u @ MIXING.T if with_positions else None
-    return u, Controls(gradients, np.arange(count) < count // 2, positions)
+    return u, controls_for(gradients, (u @ MIXING.T)[:, : 2 * with_positions])
 
 
 def assert_honest(estimates, stated, truth, within):
@@ -45,19 +49,25 @@ def test_positions_cut_a_quadratic_error_too():
     assert_honest(controlled, stated, special.polygamma(1, 30), within=0.1)
 
 
-def test_a_mean_of_heavy_tailed_ratios():
-    """E[x^−b] = Γ(a − b) / Γ(a) for x ~ Gamma(a). Here the log ratios have a variance of 4."""
-    rng, shape, power, found = np.random.default_rng(0), 400, 40, []
-    for _ in range(300):
-        u, controls = controls_of(rng, 4000, shape)
-        estimate, influence = controls.log_mean_exp(-power * u[:, 1])
-        plain = special.logsumexp(-power * u[:, 1]) - np.log(4000)
-        found.append((plain, estimate, np.sqrt(4000 * influence.var())))
+def test_a_few_terms_follow_a_sum_of_squares_of_many_parameters():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(150):
+        u = np.log(rng.gamma(30, size=(600, 40)))
+        controls = controls_for(30 - np.exp(u), u)
+        values = ((u - special.digamma(30)) ** 2).sum(axis=1)
+        stated = np.sqrt(controls.unexplained(values).var() / 600)
+        found.append((values.mean(), np.mean(controls.weights * values), stated))
     plain, controlled, stated = np.transpose(found)
-    truth = special.gammaln(shape - power) - special.gammaln(shape)
-    assert controlled.std() < 0.1 * plain.std()
-    assert abs(controlled.mean() - truth) < 0.3 * controlled.std()
-    assert np.mean(np.abs(controlled - truth) < 2 * stated) > 0.88
+    assert controlled.std() < 0.35 * plain.std()
+    assert_honest(controlled, stated, 40 * special.polygamma(1, 30), within=0.2)
+
+
+def test_draws_without_gradients_stay_as_they_are():
+    positions = np.random.default_rng(0).normal(size=(410, 1))
+    controls = controls_for(-positions[10:], positions[10:], skipped=10)
+    assert controls.weights @ positions[:, 0] == pytest.approx(positions[:10].sum())
+    left = controls.unexplained(positions[:, 0])
+    np.testing.assert_allclose(left, np.append(positions[:10], np.zeros(400)), atol=1e-9)
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 5])
@@ -67,27 +77,22 @@ def test_terms_have_mean_zero_however_heavy_the_tails(freedom):
     t = np.tan(angle)
     mass = (1 + t**2 / freedom) ** (-(freedom + 1) / 2) * (1 + t**2)
     positions, gradients = t[:, None], (-(freedom + 1) * t / (freedom + t**2))[:, None]
-    terms = np.column_stack(
-        [
-            stein.quadratic_terms(positions, gradients),
-            stein.exponential_term(positions, gradients, t / 2, np.abs(t) < 2),
-        ]
-    )
+    terms = stein.quadratic_terms(positions, gradients, np.abs(t) < 2)
     assert (np.abs(mass @ terms) < 1e-3 * (mass @ np.abs(terms))).all()
 
 
 def test_a_wild_gradient_turns_the_controls_off():
     positions = np.random.default_rng(0).normal(size=(1000, 2))
-    gradients, half = -positions, np.arange(1000) < 500
-    assert Controls(gradients, half, positions).follow_tails
+    gradients = -positions
+    assert (controls_for(gradients, positions).weights != 1).any()
     gradients[0, 0] = 500
-    assert (Controls(gradients, half, positions).weights == 1).all()
+    assert (controls_for(gradients, positions).weights == 1).all()
 
 
 def test_too_few_draws_are_left_as_they_are():
     gradients = np.random.default_rng(0).normal(size=(40, 3))
-    controls = Controls(gradients, np.arange(40) < 20, -gradients)
-    assert (controls.weights == 1).all() and not controls.follow_tails
+    controls = controls_for(gradients, -gradients)
+    assert (controls.weights == 1).all()
     np.testing.assert_array_equal(controls.unexplained(gradients[:, 0]), gradients[:, 0])
 
 

@@ -1,48 +1,36 @@
-"""Importance sampling with control variates, on exact draws of a posterior with a funnel."""
+"""PSIS on log ratios a·z + b·z²/2 of a standard normal z, whose mean ratio has a closed form."""
 
 import numpy as np
 import pytest
-from scipy import stats
 
-from heldout.criteria.controls import Controls
-from heldout.criteria.importance import importance_score
-from heldout.criteria.psis import psis_log_weights
-
-DRAWS = 4000
+from heldout.criteria.importance import importance_scores, tolerable_bias
+from heldout.criteria.psis import pointwise_psis, psis_log_weights
 
 
-def errors_of(y, row, repeats):
-    """With controls and without, then the former's stated error; y ~ N(μ, σ) under a prior 1/σ."""
-    rng, n, rest, found = np.random.default_rng(1), len(y), np.delete(y, row), []
-    truth = stats.t.logpdf(y[row], n - 2, rest.mean(), rest.std(ddof=1) * np.sqrt(n / (n - 1)))
-    for _ in range(repeats):
-        sigma = np.sqrt((n - 1) * y.var(ddof=1) / rng.chisquare(n - 1, DRAWS))
-        mu = rng.normal(y.mean(), sigma / np.sqrt(n))
-        z = (y[:, None] - mu) / sigma
-        gradients = np.column_stack([z.sum(axis=0) / sigma, (z**2).sum(axis=0) - n])
-        positions = np.column_stack([mu, np.log(sigma)])
-        controls = Controls(gradients, np.arange(DRAWS) < DRAWS // 2, positions)
-        log_lik = stats.norm.logpdf(y[row], mu, sigma)
-        smoothed = psis_log_weights(-log_lik[None, None], 1.0)[0].ravel()
-        ours, psis = (importance_score(log_lik, -log_lik, smoothed, c) for c in (controls, None))
-        found.append((ours.elpd - truth, psis.elpd - truth, np.sqrt(ours.squares)))
-    return np.transpose(found)
+def repeated(a, b, repeats=300):
+    z = np.random.default_rng(0).normal(size=(repeats, 1, 4000))
+    raw = a * z + b * z**2 / 2
+    smoothed, k = psis_log_weights(raw, 1.0)
+    scores = importance_scores(-raw[:, 0], raw[:, 0], smoothed[:, 0], k)
+    return scores, scores.elpd - (np.log(1 - b) - a**2 / (1 - b)) / 2, k, raw
 
 
-def rms(values):
-    return np.sqrt(np.mean(values**2))
+@pytest.mark.parametrize(("a", "b"), [(0.3, 0.05), (1, 0.1), (0.3, 0.5), (1.5, 0.1)])
+def test_the_stated_error_and_bias_are_near_the_real_ones(a, b):
+    scores, errors, *_ = repeated(a, b)
+    stated = np.sqrt((scores.influence**2).sum(axis=1))
+    assert stated.mean() == pytest.approx(errors.std(), rel=0.2)
+    assert scores.bias.mean() == pytest.approx(errors.mean(), abs=0.3 * errors.std())
 
 
-@pytest.mark.parametrize("row", [0, 4])
-def test_far_from_normal_the_controls_do_no_harm(row):
-    ours, psis, _ = errors_of(np.array([0, 0.3, -0.5, 0.8, -1, 0.2, 1.9]), row, 200)
-    assert rms(ours) < rms(psis)
-    assert np.abs(ours).max() < 1.5 * np.abs(psis).max()
+@pytest.mark.parametrize("b", [0.85, 0.9, 0.97])
+def test_a_tail_whose_k_passes_by_chance_is_still_doubted(b):
+    _, errors, k, raw = repeated(0, b)
+    passed = k < 0.7
+    assert passed.sum() > 10 and errors[passed].mean() > 0.15
+    missed = pointwise_psis(-raw, r_eff=1.0).missed_weight
+    assert np.mean(missed <= tolerable_bias(0.25)) < 0.04
 
 
-def test_a_row_near_the_threshold_gains_and_its_error_is_as_stated():
-    y = np.append(stats.norm.ppf((np.arange(39) + 0.5) / 39), 4.0)
-    ours, psis, stated = errors_of(y, 39, 200)
-    assert rms(ours) < 0.6 * rms(psis)
-    assert np.mean(np.abs(ours) < 2 * stated) > 0.85
-    assert rms(stated) < 2.5 * rms(ours)
+def test_a_light_tail_is_not():
+    assert not pointwise_psis(-repeated(0.3, 0.05)[3], r_eff=1.0).missed_weight.any()

@@ -10,8 +10,12 @@ from heldout.refit.scoring import score_by_refits
 from heldout.refit.tuning import refitter_for, tune
 
 
-def audited(bench, program, columns, **keys):
-    sampled = bench.sample(bench.prepare(program, columns, **keys))
+def audited(bench, program, columns, init="2", **keys):
+    """`init` is a range, or JSON."""
+    if init.startswith("{"):
+        (bench.folder / "init.json").write_text(init)
+        init = bench.folder / "init.json"
+    sampled = bench.sample(bench.prepare(program, columns, **keys), init=init)
     if sampled.plan.roles.predictive:
         draws = complete(sampled.plan, sampled.data, sampled.draws, sampled.executable)
         sampled = replace(sampled, draws=draws)
