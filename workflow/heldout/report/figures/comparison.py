@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from heldout.criteria.verdicts import SMALL_DIFFERENCE
-from heldout.report import text
+from heldout.report import doubts, text
 from heldout.report.drawing.axis import axis_for
 from heldout.report.drawing.chart import (
     LABEL_COLUMNS,
@@ -23,7 +23,7 @@ from heldout.report.drawing.chart import (
     strips,
     upright,
 )
-from heldout.report.figures.plot import Plot
+from heldout.report.figures.plot import Plot, marked
 from heldout.report.nesting import nested_series
 from heldout.report.text import counted, listing, named, shortened
 from heldout.report.view import RunView
@@ -34,7 +34,7 @@ _MAX_NAMED = 12
 
 
 def _reach(difference: np.ndarray, error: np.ndarray) -> float:
-    """The lowest value to show. The first two are those of the best model and the runner-up."""
+    """The lowest difference to show. The arrays begin with the best model and the runner-up."""
     nearest = np.nan_to_num(2 * error[1] - difference[1], nan=0, posinf=0)
     return -_MAX_REACH * max(nearest, SMALL_DIFFERENCE)
 
@@ -49,7 +49,7 @@ def differences(results: RunView) -> Plot | None:
     difference, error = rows["elpd_diff"].to_numpy(), rows["se_diff"].to_numpy()
     reach, y = _reach(difference, error), np.arange(len(rows))
     near = difference >= reach
-    ends = [(difference + side * 2 * error)[near].clip(reach, -reach) for side in (-1, 1)]
+    ends = [(difference + side * 2 * error)[near].clip(2 * reach, -2 * reach) for side in (-1, 1)]
     x = axis_for("elpd difference from the best model (nats)", 0, difference[near], *ends)
     marks: list[Mark] = [upright(0, strip_axis(len(rows)))]
     for errors, thickness in ((2, 1), (1, 3)):
@@ -61,7 +61,10 @@ def differences(results: RunView) -> Plot | None:
     for far in y[~near]:
         value = f"{write(difference[far])} (SE {write(error[far])})"
         marks.append(Label(x.low, far, f"{value}, off the scale", offset=(8, 0)))
-    names = [shortened(f"{rank:.0f}. {name}", LABEL_COLUMNS) for name, rank in rows["rank"].items()]
+    found = doubts.of_total(results, results.method)
+    names = [
+        f"{i}. {marked(name, found, LABEL_COLUMNS - 4)}" for i, name in enumerate(rows.index, 1)
+    ]
     best, second = map(named, rows.index[:2])
     return Plot(
         f"Differences in elpd: {results.method.label}",
@@ -80,9 +83,10 @@ def sizes(results: RunView) -> Plot | None:
     difference, error = rows["elpd_diff"].to_numpy(), rows["se_diff"].to_numpy()
     reach = _reach(*results.main.loc[results.ranked, ["elpd_diff", "se_diff"]].to_numpy().T)
     near, undecided = difference >= reach, rows.index.isin(results.undecided)
-    low, high = ((difference + side * 2 * error).clip(reach, -reach) for side in (-1, 1))
+    low, high = (difference + side * 2 * error for side in (-1, 1))
     across = axis_for("Number of parameters", x, whole=True)
-    up = axis_for("elpd − best (nats)", 0, difference[near], low[near], high[near])
+    ends = np.clip([low[near], high[near]], 2 * reach, -2 * reach)
+    up = axis_for("elpd − best (nats)", 0, difference[near], ends)
     y = np.where(near, difference, up.low)
     marks: list[Mark] = [
         level(across),

@@ -70,6 +70,9 @@ def calibration(results: RunView) -> PageTable:
         numbers("Coverage", [coverage(table, "") for table in tables], percent, "in sample"),
         PageColumn("PIT curve", bands, "95% band"),
     ]
+    counts = [results.records[name].frequencies for name in results.predictions]
+    if all(found and found.binary for found in counts):  # an interval from 0 to 1 holds everything
+        return PageTable("Calibration", [columns[0], columns[-1]])
     notes = ["Intervals for a discrete response hold more than their nominal share."]
     return PageTable("Observed values inside their central 90% interval", columns, notes=notes)
 
@@ -89,7 +92,7 @@ def full_fits(results: RunView) -> PageTable:
         numbers("Tree depth", fits["max_treedepth_hits"], integer, "at the limit"),
     ]
     marked = any(any(column.doubted) for column in columns)
-    notes = doubt_notes({"Past its limit": "see the checks at the top" * marked})
+    notes = doubt_notes({"Past its limit": "see how far to trust it, above" * marked})
     return PageTable("Full fits", columns, ["; ".join(each) for each in fits["problems"]], notes)
 
 
@@ -118,7 +121,7 @@ def folds(results: RunView) -> PageTable:
         numbers("Draws", [cost.draws for cost in costs], integer),
     ]
     notes = [
-        "R-hat and ESS are those of the worst single run. The check of the refits, at the top, "
+        "R-hat and ESS are those of the worst single run. The check of the refits, above, "
         "gives their limits and what shows that the draws suffice. An intermediate posterior holds "
         "data out in part, to bridge a wide gap. A cold check repeats a fold from dispersed "
         "starting values."
