@@ -59,7 +59,7 @@ def comparison(results: RunView, method: Method) -> PageTable:
     verdicts, notes = _verdicts(judged)
     if any(row.p_worse >= _LIKELY for row in judged.close):
         notes.append(
-            f"A difference counts only beyond {Z_THRESHOLD} SE, where P(worse) is 0.98 or more. A "
+            f"A difference counts only beyond {Z_THRESHOLD} SE, where P(worse) is above 0.977. A "
             "lower P(worse) is a hint, since the normal approximation behind it is rough."
         )
     notes += [results.waic_caveat] if method is WAIC and results.waic_caveat else []
@@ -72,7 +72,8 @@ def comparison(results: RunView, method: Method) -> PageTable:
 def _verdicts(judged: Comparison) -> tuple[list[str], list[str]]:
     """The verdicts, and a note that takes over the reservations which all of them share."""
     reasons = [judged.verdict(row).reservations for row in judged.standings]
-    shared = [r for r in reasons[0] if len(reasons) > 1 and all(r in own for own in reasons)]
+    ranked = reasons[: len(judged.ranked)]
+    shared = [r for r in reasons[0] if len(ranked) > 1 and all(r in own for own in ranked)]
     verdicts = [
         with_caution(claim(judged, row), [reason for reason in own if reason not in shared])
         for row, own in zip(judged.standings, reasons, strict=True)
@@ -93,16 +94,16 @@ def pairwise(results: RunView) -> PageTable:
     found = doubts.of_total(results, results.method)
 
     def against(place: int) -> PageColumn:
-        pairs = [(math.nan, math.nan)] * (place + 1) + [
+        pairs = [(math.nan, math.nan)] * place + [
             paired_difference(own, scores[place], results.task.lags) for own in scores[place + 1 :]
         ]
         title = shortened(models[place], _MAX_HEADING)
         column = numbers(f"{place + 1}. {title}", [value for value, _ in pairs], write)
         column = with_errors(column, [error for _, error in pairs], write)
-        column = with_doubts(column, [found[name] or found[models[place]] for name in models])
+        column = with_doubts(column, [found[name] or found[models[place]] for name in models[1:]])
         return replace(column, best=[abs(value) > Z_THRESHOLD * error for value, error in pairs])
 
-    names = texts("Model", (f"{place}. {name}" for place, name in enumerate(models, 1)))
+    names = texts("Model", (f"{place}. {name}" for place, name in enumerate(models[1:], 2)))
     notes = [
         f"Bold marks a difference beyond {Z_THRESHOLD} SE. Among many pairs, a few are by chance."
         + f" The best {len(models)} models are shown." * (len(models) < len(results.ranked)),
