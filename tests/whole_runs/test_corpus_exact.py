@@ -117,3 +117,4 @@ def test_a_supplied_fit(project, toolchain):
 def test_a_supplied_fit_of_other_data(project, toolchain):
     message = supply_fit(project, toolchain, Y + 0.3 * (ROWS == 5)).refusal()
     assert "not made from this program and these data" in " ".join(message.split())
+    assert "backup" not in message

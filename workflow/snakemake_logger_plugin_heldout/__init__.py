@@ -18,6 +18,7 @@ from heldout.core.notices import ERROR_MARK, NOTICE_MARK
 _NOISE = re.compile(
     "CalledProcessError|At least one job did not|Exiting because a job|Removing output files"
     "|Will exit after|Job failed, going on|^Error in rule|missing provenance|missing metadata"
+    "|no backup found"
 )
 # What an executor adds to its scheduler's own words.
 _SUBMISSION_DETAIL = re.compile(r"\s*(sbatch call:|For further error details).*", re.DOTALL)
