@@ -79,7 +79,7 @@ def test_init_from_programs_matches_what_it_can_and_marks_the_rest(tmp_path, mon
     model = {"stan": "../1e3.stan", "inputs": {"subject": "index(Subject)", "days": "Days"}}
     assert read_yaml(config) == {"data": "../d.csv", "models": {"1e3": model}}
     text = config.read_text()
-    assert "Did you mean 'Reaction'?" in text
+    assert "{value: COLUMN, by: GROUP}. Did you mean 'Reaction'?" in text
     assert main(["check", "-d", "study"]) == 1
     config.write_text(text.replace("# react:", "react: Reaction").replace("# scale:", "scale: 1"))
     assert main(["check", "-d", "study"]) == 0

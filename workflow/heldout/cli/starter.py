@@ -111,7 +111,8 @@ def _wanted(name: str, kind: syntax.Type, names_groups: bool, table: Table) -> s
         columns = "[COLUMN, COLUMN], {pad: COLUMN, by: GROUP} or " * (len(kind.shape) == 2)
         return columns + "{file: PATH}."
     advice = suggestion(name, table.columns, "columns")
-    wanted = "index(COLUMN)." if names_groups else "a column or an expression."
+    by_group = "{sizes: GROUP}" if kind.base == "int" else "{value: COLUMN, by: GROUP}"
+    wanted = "index(COLUMN)." if names_groups else f"a column, an expression or {by_group}."
     return f"{wanted} {advice}" if advice.endswith("?") else wanted
 
 
