@@ -63,6 +63,11 @@ def test_a_transformed_response_is_scored_on_the_scale_of_the_column(bench, y, s
     ("y", "summary", "slope"),
     [
         (stats.zscore(REACTION), "scale(Reaction)", 1 / REACTION.std()),
+        (
+            stats.zscore(np.log2(REACTION)),
+            "scale(log(Reaction))",
+            1 / REACTION / np.log(REACTION).std(),
+        ),
         (REACTION - REACTION.mean(), "(Reaction - mean(Reaction))", 1),
         (REACTION / REACTION.std() / 2, "Reaction / sd(Reaction)", 0.5 / REACTION.std()),
     ],

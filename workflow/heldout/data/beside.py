@@ -11,7 +11,8 @@ from heldout.data.table import Table, label
 
 # Of the response's spread. It allows for JSON written to four decimals, as R's jsonlite does.
 ROUNDING = 1e-3
-_SCALES = ("{}", "log({})", "log10({})", "log2({})", "log1p({})", "sqrt({})", "1 / {}", "logit({})")
+_UNLIKE_SCALES = ("{}", "log({})", "log1p({})", "sqrt({})", "1 / {}", "logit({})")
+_SCALES = (*_UNLIKE_SCALES, "log10({})", "log2({})")  # these are the logarithm in other units
 _STANDARD_SDS = (1, 0.5)  # the second comes of dividing by two standard deviations
 _MIN_VALUES_TO_RESCALE = 5  # a line through fewer distinct values says little about the scale
 
@@ -117,7 +118,7 @@ def _candidates(y: np.ndarray, table: Table) -> Iterator[str]:
     yield from sorted(errors, key=errors.__getitem__)[:1]
     distinct = np.unique(y)
     for name in numeric if len(distinct) >= _MIN_VALUES_TO_RESCALE else ():
-        if lines := [line for s in _SCALES if (line := _rescaled(s.format(name), y, table))]:
+        if lines := [line for s in _UNLIKE_SCALES if (line := _rescaled(s.format(name), y, table))]:
             yield min(lines)[1]
     # Labels that are all different would agree with any response.
     if 2 * len(distinct) <= len(y) and (np.diff(distinct) == 1).all():
