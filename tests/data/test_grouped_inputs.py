@@ -104,6 +104,24 @@ def test_every_row_has_one_cell_and_can_be_found_again(ids):
 
 
 INDEXED = "int N; int J; array[N] int<upper=J> g; vector[J] u;"
+RAGGED = "int N; int S; array[S] int n; vector[N] rt;"
+WAVES, TIME = f"{PADDED} vector[T] time;", {"value": "10 * trial", "by": "trial"}
+
+
+def test_a_value_for_each_trial_number_runs_along_the_padded_rows(fill):
+    values = fill(WAVES, rt=RT | {"order_by": "trial"}, n=SIZES, time=TIME)
+    assert values["time"] == [10, 20, 30] and values["rt"][1] == [0.9, 0.5, 0.6]
+    assert (
+        fill(
+            WAVES.replace("array[S] int<upper=T> n;", ""), rt=RT | {"order_by": "trial"}, time=TIME
+        )["rt"]
+        == values["rt"]
+    )
+
+
+def test_lengths_may_be_a_predictor_beside_an_index(fill):
+    counts = {"summary": "max(trial)", "by": "id"}
+    assert fill(f"{INDEXED} array[J] int n;", g="id", u=AGE, n=counts)["n"] == [1, 3, 2]
 
 
 @pytest.mark.parametrize(
@@ -131,6 +149,8 @@ INDEXED = "int N; int J; array[N] int<upper=J> g; vector[J] u;"
         (INDEXED, {"g": "id", "u": HEIGHT, "people": "person,height\na,1\nb,2"}, "'person' is c"),
         (INDEXED, {"g": "id", "u": HEIGHT, "people": PEOPLE.replace("1.7", "")}, r"4.*values\.$"),
         (INDEXED, {"g": "id", "u": HEIGHT, "people": PEOPLE + "a,2\n"}, "'a' in rows 3, 5"),
+        (RAGGED, {"n": {"summary": "max(trial)", "by": "id"}}, r"Write `\{sizes: id\}`"),
+        (WAVES, {"rt": RT, "n": SIZES, "time": TIME}, "row 1 is not in the place of its trial"),
         ("int N; int J; array[N] int number; vector[J] u;", {"u": AGE}, "several orders"),
         (
             "int N; int S; array[S] int n; vector[N] rt; vector[N] w;",

@@ -76,6 +76,7 @@ class Grouper:
                     self._pad(name, entry)
                 elif not entry.arranges:
                     self._stack(name)
+                    self._require_rows_in_step(name)
 
     def _turn(self, name: str) -> tuple[int, bool]:
         """Lengths show which size counts the groups, and integers may number further groups."""
@@ -146,6 +147,8 @@ class Grouper:
 
     def _may_count_groups(self, index: GroupIndex, entry: GroupedInput) -> bool:
         """Unlike the lengths, the `upper=T` of a trial's number does not count the groups."""
+        if index.variable in self.entries and index.columns - {self.table.header(entry.groups)}:
+            return False
         return len(np.unique(index.codes)) == len(set(self.table.labels(entry.groups)))
 
     def _group_table(self, entry: GroupedInput, groups: Groups) -> Table:
@@ -168,6 +171,31 @@ class Grouper:
         count = len(groups.labels)
         data = np.column_stack([p.data if p.data.ndim else [p.data] * count for p in given.parts])
         given.data = data[:, 0] if len(given.type.shape) == 1 else data.T if axis else data
+
+    def _require_rows_in_step(self, name: str) -> None:
+        """Where the program finds a row's group by its place, the rows must be in those places."""
+        given, (groups, axis), arranged = self.found[name], self.groups[name], self.arrangement
+        if axis is None:
+            return
+        for padded, across in arranged.group_axes.items():
+            if self.found[padded].type.shape[1 - across] == given.type.shape[axis]:
+                places = np.concatenate([np.arange(size) for size in arranged.sizes])
+                for row in np.array(arranged.order)[groups.of_row[arranged.order] != places][:1]:
+                    raise HeldoutError(
+                        f"it has a value for each {groups.column}, but row {self.table.rows[row]} "
+                        f"is not in the place of its {groups.column} in the padded {padded}. Set "
+                        f"`order_by: {groups.column}`. If groups have gaps, pad {name} as well."
+                    )
+        is_indexed = any(
+            index.variable not in self.entries and np.array_equal(index.codes, groups.of_row + 1)
+            for index in self.indices
+        )
+        are_sizes = given.type.base == "int" and np.array_equal(given.data, groups.sizes)
+        if are_sizes and not (arranged.by or is_indexed) and (np.diff(groups.of_row) < 0).any():
+            raise HeldoutError(
+                f"it holds the groups' lengths, but the rows are not in the order of "
+                f"index({groups.column}). Write `{{sizes: {groups.column}}}`, which sorts them."
+            )
 
     def _arrange(self) -> None:
         if not (names := [name for name, entry in self.entries.items() if entry.arranges]):
