@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from heldout.design.task import Task
+from heldout.refit.influence import Influence
 from heldout.results.comparison import compare_run
 from heldout.results.parameters import influence_table
 from heldout.results.records import ModelRecord
@@ -149,7 +150,8 @@ def _parameters(rng, names, pointwise):
         )
         units = pointwise[pointwise["model"] == name]
         units = units.assign(fold=np.arange(len(units)) + 1)
-        influence.append(influence_table(units, main, rng.normal(0, 0.1, (len(units), len(main)))))
+        shift = rng.normal(0, 0.1, (len(units), len(main)))
+        influence.append(influence_table(units, Influence(main, shift)))
     return {
         "parameters": PARAMETERS.conform(pd.concat(parameters)),
         "influence": INFLUENCE.conform(pd.concat(influence)),

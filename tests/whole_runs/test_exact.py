@@ -86,6 +86,18 @@ def test_parameters_are_summarised_and_named_after_their_inputs(loo):
     assert (abs(table["upper"] - mean - 1.645 * sd) < 4 * 2.1 * error).all()
 
 
+def test_each_row_moves_the_coefficients_as_far_as_it_should(loo):
+    mean, sd = regression_posterior(X, y)
+    truth = (
+        np.array([regression_posterior(X[i != ROWS], y[i != ROWS])[0] - mean for i in ROWS]) / sd
+    )
+    table = loo.table("influence").query("model == 'line'")
+    assert table.groupby("parameter")["unit"].first().to_dict() == {"beta[1]": N, "beta[2]": N}
+    # Four Monte Carlo errors of a mean, and of the sd that it is measured in.
+    shift = table.pivot(index="unit", columns="parameter", values="shift")
+    np.testing.assert_allclose(shift, truth, rtol=0.08, atol=0.15)
+
+
 def test_scores_of_the_held_out_predictions(loo):
     truth = {}
     for name, design in (("line", X), ("flat", X[:, :1])):

@@ -5,6 +5,7 @@ import pandas as pd
 
 from heldout.design.plan import Plan
 from heldout.fit.parameters import ParameterSummaries, stan_name
+from heldout.refit.influence import Influence
 
 MAX_INFLUENTIAL = 50  # folds kept for each parameter, so that the table does not grow with the data
 
@@ -18,8 +19,11 @@ def parameter_table(plan: Plan, summaries: ParameterSummaries) -> pd.DataFrame:
     )
 
 
-def influence_table(units: pd.DataFrame, names: list[str], shift: np.ndarray) -> pd.DataFrame:
+def influence_table(units: pd.DataFrame, influence: Influence | None) -> pd.DataFrame:
     """The largest shifts of each parameter. `units` are the model's rows of pointwise.csv."""
+    if influence is None:
+        return pd.DataFrame()
+    names, shift = influence.names, influence.shift
     # Units of one fold share one posterior, so the first stands for them all.
     usable = np.flatnonzero((units["status"] == "ok") & np.isfinite(shift).all(axis=1))
     usable = usable[~units["fold"].iloc[usable].duplicated()]

@@ -18,7 +18,7 @@ from heldout.results.comparison import MAIN_METHOD
 from heldout.results.mean_scores import (
     differences_table,
 )
-from heldout.results.parameters import parameter_table
+from heldout.results.parameters import influence_table, parameter_table
 from heldout.results.predictand import predictand_of
 from heldout.results.predictions import ModelPredictions
 from heldout.results.records import DerivedLikelihood, ModelRecord
@@ -53,7 +53,7 @@ class ModelScores:
         )
         self.absent |= self.predictions.absent
         self.parameters = parameter_table(self.plan, estimates.parameters)
-        self.influence = pd.DataFrame()
+        self.influence = influence_table(self.pointwise, refits.influence)
         self.criteria = self._totals() | self._penalised(maximum) | self.predictions.criteria
 
     def _pointwise(self) -> pd.DataFrame:
