@@ -50,7 +50,8 @@ def refits(results: RunView) -> Iterator[Check]:
     limit = (
         f"A short run needs R-hat up to {log_lik_rhat} and an ESS of {log_lik_ess} for the "
         f"held-out log likelihood ({rhat} and {ess} for lp__, which mixes more slowly), or is "
-        f"repeated with more tuning. After a whole warm-up it needs {max(final_rhat)} and "
+        "repeated with more tuning. One too short to judge lp__ may pass by those wider limits on "
+        f"the log likelihood. After a whole warm-up a run needs {max(final_rhat)} and "
         f"{min(final_ess)}, with up to {divergent:.0%} of the transitions divergent. The most "
         "influential folds must also agree with runs from dispersed starts."
     )
