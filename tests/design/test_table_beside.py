@@ -99,6 +99,14 @@ def test_rows_that_disagree_are_refused(bench, y, frame, keys, message):
         prepared(bench, y, frame, **keys)
 
 
+def test_the_response_chooses_no_rows_under_its_name_in_the_json(bench):
+    cv = {"scheme": "holdout", "test": "y > 250"}
+    with pytest.raises(HeldoutError, match="reads the response"):
+        prepared(bench, REACTION, cv=cv)
+    northing = FRAME.assign(y=25 * np.arange(12))  # the table's own column of that name
+    assert [unit.label for unit in prepared(bench, REACTION, northing, cv=cv).scheme.units] == [12]
+
+
 def test_only_a_model_of_json_takes_the_table():
     models = {"a": {"stan": "a.stan", "data": "a.json"}, "b": {"stan": "b.stan", "data": "t.xlsx"}}
     config, _ = validate({"table": "t.xlsx", "sheet": "Trials", "models": models})

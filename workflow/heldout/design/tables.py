@@ -50,6 +50,18 @@ class ModelTables:
         found = response_expressions(response, model.outcome or [], self.beside, self.data)
         return replace(bound, expressions=found)
 
+    def in_all_terms(self, own_terms: Bound, bound: Bound) -> Bound:
+        """`own_terms`, and the JSON's names for the response, which the keys may use as well."""
+        if not self.beside:
+            return own_terms
+        of_json = self.described.columns.keys() - self.beside.columns.keys()
+        found = {
+            name: texts
+            + [t for t in bound.expressions.get(name, []) if used_columns(t, self.data) <= of_json]
+            for name, texts in own_terms.expressions.items()
+        }
+        return replace(own_terms, expressions=found)
+
     def observations(self, read: set[str], design: set[str], rows: int) -> dict[str, list[Any]]:
         """The columns to keep: those of `data` that are `read`, and those of the design."""
         wanted = read | (design - set(self.beside.columns if self.beside else ()))

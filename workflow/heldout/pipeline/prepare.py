@@ -75,7 +75,7 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
     check_order(reading, bound, table)
     columns = input_columns(syntax.declarations(inputs.program.data), model.inputs, table)
     check_inputs(reading, bound, table, model.trust_log_lik)
-    check_selection(reading, own_terms, described, request.filter, cv)
+    check_selection(reading, tables.in_all_terms(own_terms, bound), described, request.filter, cv)
     check_lags(roles, bound, table, columns, rows, scheme)
     fold = derive_fold(scored, naming, held, source, cv, toolchain)
 
