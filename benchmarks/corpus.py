@@ -11,6 +11,7 @@ stopped benchmark goes on where it left off, and the counts cover all that the l
 import argparse
 import json
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -25,6 +26,7 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from heldout.core.records import load_record
 from heldout.pipeline.paths import Paths
 
 TOP_LEVEL_KEYS = ("cv", "sampler")
@@ -41,6 +43,9 @@ class Outcome:
     run: str = ""  # empty if it was not run
     seconds: float = 0.0
     message: str = ""
+    converged: bool | None = None  # the full fit; None if it did not end
+    forecast: tuple[float, float] | None = None  # CPU seconds of the rest of the run
+    cpu: float | None = None  # that the rest took, or had taken when its time ran out
 
 
 def copy_with_keys(
@@ -111,8 +116,11 @@ def stage(folder: Path) -> str:
     return "at the audit" if done("sample", "compile_fold") else "before the audit"
 
 
-def run_to_end(folder: Path, seconds: float, cores: int) -> tuple[str, str]:
-    code, printed = heldout(folder, seconds, "run", "--cores", str(cores))
+def children_cpu() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def ended(folder: Path, code: int | None, printed: str) -> tuple[str, str]:
     if code != 0:
         return f"{failure(code, printed)} {stage(folder)}", ending(printed) if code else ""
     criteria = pd.read_csv(folder / "results/criteria.csv")
@@ -130,8 +138,19 @@ def try_project(folder: Path, options: argparse.Namespace) -> Outcome:
     # The limit is for the run, whether or not the cache has the executables.
     heldout(folder, RUN_SECONDS, "run", "--cores", str(options.cores), "--until", "compile")
     start = time.monotonic()
-    run, message = run_to_end(folder, options.seconds, options.cores)
-    return Outcome(folder.name, "accepted", run, round(time.monotonic() - start, 1), message)
+    command = ("run", "--cores", str(options.cores))
+    code, printed = heldout(folder, options.seconds, *command, "--until", "first_answer")
+    converged = forecast = cpu = None
+    if code == 0:
+        converged, before = ", full fit: " not in printed, children_cpu()
+        found = folder.glob(str(Paths().model("*").forecast))
+        ranges = [load_record(path, tuple[float, float]) for path in found]
+        forecast = sum(low for low, _ in ranges), sum(high for _, high in ranges)
+        code, printed = heldout(folder, options.seconds - (time.monotonic() - start), *command)
+        cpu = round(children_cpu() - before, 1)
+    run, message = ended(folder, code, printed)
+    seconds = round(time.monotonic() - start, 1)
+    return Outcome(folder.name, "accepted", run, seconds, message, converged, forecast, cpu)
 
 
 def main() -> int:
@@ -166,6 +185,11 @@ def main() -> int:
         counts = Counter(filter(None, (getattr(outcome, step) for outcome in outcomes)))
         for result, count in counts.most_common():
             print(f"{step}: {count} of {counts.total()} {result}")
+    over = [outcome for outcome in outcomes if outcome.cpu and "time" not in outcome.run]
+    converged = [outcome.run == "scored" for outcome in over if outcome.converged]
+    print(f"of the {len(converged)} that converged and ended, {sum(converged)} have a score")
+    held = [each.forecast[0] <= each.cpu <= each.forecast[1] for each in over if each.forecast[1]]
+    print(f"the forecast held for {sum(held)} of {len(held)}")
     return int(any("traceback" in outcome.check + outcome.run for outcome in outcomes))
 
 

@@ -24,7 +24,8 @@ model {
 }
 generated quantities {
   vector[N] log_lik;
-  for (n in 1 : N) log_lik[n] = normal_lpdf(y[n] | a * x[n] + square(a) * w[n] + Z[n] * u[g[n]], noise);
+  for (n in 1 : N)
+    log_lik[n] = normal_lpdf(y[n] | a * x[n] + square(a) * w[n] + Z[n] * u[g[n]], noise);
 }
 """
 GRID = np.linspace(-6, 6, 1201)  # of a

@@ -71,3 +71,11 @@ def test_a_cold_chain_must_agree_unless_its_mode_is_negligible(lp, log_lik, agre
     cold.values[0, :, LP] += lp
     cold.values[0, :, LOG_LIK] += log_lik
     assert agree(sound_run(), cold, efficiency=1) == agrees
+
+
+def test_a_cold_chain_that_dividing_by_zero_has_trapped_shows_nothing():
+    cold = sound_run(1, draws=100)
+    cold.values[0, :, LP], cold.values[0, :, LOG_LIK] = np.inf, -np.inf
+    assert agree(sound_run(), cold, efficiency=1)
+    cold.values[0, :, LP] = np.arange(100)  # it moves, as in an improper posterior
+    assert not agree(sound_run(), cold, efficiency=1)

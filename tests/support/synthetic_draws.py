@@ -74,6 +74,9 @@ class NormalMean:
             def run_all(self, requests, threads):
                 pass
 
+            def is_inherited(self, request):
+                return False
+
             def load(self, request):
                 size = self.size(request)
                 run = model.run(

@@ -41,7 +41,7 @@ def assert_matches(project, model, truth):
     # Where control variates leave almost nothing, what they leave is far from normal.
     assert (np.abs(table["elpd_exact"] - truth) < 4.5 * table["mcse_exact"] + 2e-4).all()
     assert abs(totals["elpd_exact"] - np.sum(truth)) < 4 * totals["mcse_exact"]
-    assert totals["mcse_exact"] <= project.record(model)["refits"]["wanted_mcse"] < 0.25
+    assert totals["mcse_exact"] <= project.record(model)["refits"]["wanted_mcse"] <= 0.25
 
 
 @pytest.fixture(scope="module")
@@ -270,12 +270,13 @@ def test_refitting_less_is_never_called_exact(project):
 
     project.update(cv={"refit": "unreliable"}).run()
     totals = project.criteria("line")
-    assert (project.pointwise("line")["method"] == np.where(high, "refit", "psis")).all()
+    refitted = project.pointwise("line")["method"] == "refit"
+    assert refitted[high].all() and not refitted[table["pareto_k"] < 0.4].any()
     assert set(project.table("comparison")["method"]) == {"psis+refit", "psis", "waic"}
     assert abs(totals["elpd_exact"] - regression_loo(X, y).sum()) < 4 * totals["mcse_exact"] < 0.6
 
 
-def test_rows_that_psis_barely_vouches_for_need_no_further_draws(project):
+def test_rows_that_psis_barely_vouches_for_are_refitted_or_counted(project):
     """Many rows far from the line: importance sampling is noisy, and smoothing it is biased."""
     rng = np.random.default_rng(1)
     columns = {"x": rng.normal(size=60), "y": 5 * rng.normal(size=60)}
@@ -283,11 +284,10 @@ def test_rows_that_psis_barely_vouches_for_need_no_further_draws(project):
     truth = regression_loo(np.column_stack([np.ones(60), columns["x"]]), columns["y"])
     table, refits = project.pointwise("line"), project.record("line")["refits"]
     assert_matches(project, "line", truth)
-    assert refits["unsmoothed"] and not refits["extra_full_draws"]
-    assert "replaced the smoothing" in (project.results / "report.html").read_text("utf-8")
-    kept = table["method"] == "psis"
-    ours, smoothed = (np.abs(table[c] - truth)[kept].sum() for c in ("elpd_exact", "elpd_psis"))
-    assert kept.sum() > 50 and ours < smoothed / 10
+    doubted = (table["method"] == "refit") & (table["pareto_k"] < 0.7)
+    assert doubted.any() and (table["method"] == "psis").sum() > 30
+    assert project.criteria("line")["mcse_exact"] > abs(refits["bias"]) > 0
+    assert "likely bias" in (project.results / "report.html").read_text("utf-8")
 
 
 def test_a_budget_that_ends_is_reported(project):

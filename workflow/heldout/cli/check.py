@@ -58,5 +58,5 @@ def _describe(model: Prepared, store: Store) -> str:
     jobs = math.ceil(folds / folds_per_job(cv.folds_per_job, folds))
     line += f"{'up to ' * (cv.refit == 'unreliable')}{folds} folds in {jobs} refit jobs"
     if (speed := fit_speed(store.fit(plan.keys.fit))) is not None:
-        line += f", about {duration(folds * seconds_a_fold(speed, folds))} of CPU"
+        line += f", about {duration(folds * seconds_a_fold(speed, folds))} of CPU before refinement"
     return line

@@ -28,6 +28,7 @@ class FitEstimates:
     summary: FitSummary
     parameters: ParameterSummaries
     seconds_per_iteration: float
+    steps: float  # leapfrog steps an iteration
 
     @property
     def high_k(self) -> np.ndarray:
@@ -76,4 +77,5 @@ def estimate_from_fit(model: FittedModel) -> FitEstimates:
         summary=summary,
         parameters=parameters,
         seconds_per_iteration=draws.seconds_per_iteration,
+        steps=float(draws["n_leapfrog__"].mean()),
     )

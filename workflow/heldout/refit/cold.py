@@ -12,7 +12,8 @@ import numpy as np
 
 from heldout.cmdstan.draws import initial_values
 from heldout.design.schemes import FULL, Posterior, Span
-from heldout.refit.health import agree, centre_and_spread, negligible_gap
+from heldout.language.roles import LARGEST_LOG_LIK
+from heldout.refit.health import agree, arrived, centre_and_spread, negligible_gap
 from heldout.refit.runs import Effort, Request, Run
 from heldout.refit.supply import Supply
 
@@ -36,7 +37,7 @@ def check_cold(supply: Supply, starts: dict[Posterior, str]) -> ColdChecks:
     for effort in (Effort.COLD, Effort.COLD_LONG, Effort.COLD_ADAPTED):
         runs = supply.obtain([Request(p, effort, bare=True, start=starts[p]) for p in pending])
         if effort == Effort.COLD:
-            runs = {request: run for request, run in runs.items() if run.started}
+            runs = {request: run for request, run in runs.items() if _began(run)}
             checks = ColdChecks(len(runs), len(pending) - len(runs))
         pending = [
             posterior
@@ -45,6 +46,10 @@ def check_cold(supply: Supply, starts: dict[Posterior, str]) -> ColdChecks:
         ]
     supply.failed.update(pending)
     return checks
+
+
+def _began(run: Run) -> bool:
+    return run.started and (not run.count or arrived(run).any())
 
 
 def most_influential(supply: Supply, refitted: list[int], influence: np.ndarray) -> list[Posterior]:
@@ -104,4 +109,5 @@ def _risk(
         density, seen = runs[-1].column("lp__").ravel(), samples.log_lik(fold, out)
     centre, spread = centre_and_spread(density)
     apart &= log_lik < lowest - _APART_NATS - _APART_SDS * centre_and_spread(seen)[1]
-    return np.where(apart, np.nan_to_num(full - log_lik - centre + negligible_gap(spread)), 0)
+    risk = full - log_lik - centre + negligible_gap(spread)
+    return np.where(apart & np.isfinite(risk) & (log_lik > -LARGEST_LOG_LIK), risk, 0)

@@ -118,12 +118,19 @@ def negligible_gap(spread: np.ndarray) -> np.ndarray:
     return _NEGLIGIBLE_SDS * spread + _NEGLIGIBLE_NATS
 
 
+def arrived(cold: Run) -> np.ndarray:
+    """By chain. Far from the posterior a likelihood can underflow, and dividing by it traps one."""
+    lp, log_lik = cold.column("lp__"), cold.log_lik(cold.watched)
+    is_still = ~np.isfinite(lp).all(axis=1) | (lp == lp[:, :1]).all(axis=1)
+    return ~(is_still & ~(np.abs(log_lik) < LARGEST_LOG_LIK).any(axis=1))
+
+
 def agree(warm: Run, cold: Run, efficiency: float) -> bool:
     """Whether each chain from a dispersed start found what the warm chains found."""
     reference = _series(warm)
     centre, spread = centre_and_spread(reference.reshape(2, -1))
     noise = 1 / ess_bulk(reference)
-    for chain in np.moveaxis(_series(cold), 1, 0):
+    for chain in np.moveaxis(_series(cold), 1, 0)[arrived(cold)]:
         distance = np.median(chain, axis=1) - centre
         if distance[0] < -negligible_gap(spread[0]):
             continue  # trapped in a mode of negligible density, which says nothing against the rest

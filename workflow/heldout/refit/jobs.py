@@ -8,11 +8,15 @@ from heldout.refit.runs import first_draws
 MAX_JOBS = 300  # of one fold each; beyond them, Snakemake's own work would show
 _BATCHES = 100  # enough for the cores of one machine to finish together
 _SECONDS_A_CLUSTER_JOB = 300  # long beside a job's start, and short enough to be backfilled
-_MEAN_WARMUP = 30  # iterations, between a near fold's and a far one's
+_MEAN_WARMUP = 15  # iterations, between a near fold's and a far one's
+
+
+def iterations_a_fold(folds: int) -> int:
+    return 2 * (first_draws(folds) + _MEAN_WARMUP)
 
 
 def seconds_a_fold(seconds_per_iteration: float, folds: int) -> float:
-    return SECONDS_A_RUN + seconds_per_iteration * 2 * (first_draws(folds) + _MEAN_WARMUP)
+    return SECONDS_A_RUN + seconds_per_iteration * iterations_a_fold(folds)
 
 
 def folds_per_job(setting: int | str, folds: int, cluster_seconds: float | None = None) -> int:

@@ -130,7 +130,7 @@ class Refinement:
 
     def run(self, budget: Budget) -> CvEstimate:
         supply, wanted = self.supply, budget.wanted_mcse
-        current = self.estimate()
+        current = self._with_all_at_hand()
         for _ in range(_MAX_ROUNDS):
             affordable = supply.spent < budget.fits
             limit = tolerable_bias(wanted)
@@ -148,8 +148,13 @@ class Refinement:
             if not requests and not (doubtful and affordable):
                 break
             supply.add(requests)
-            current = self.estimate()
+            current = self._with_all_at_hand()
         return current
+
+    def _with_all_at_hand(self) -> CvEstimate:
+        while inherited := self.supply.inherited():
+            self.supply.add(inherited)
+        return self.estimate()
 
     def is_sound(self, unit: int, current: CvEstimate) -> bool:
         paths = self.scheme.units[unit].paths

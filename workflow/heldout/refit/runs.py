@@ -19,7 +19,7 @@ from heldout.language.roles import Roles, control_data
 from heldout.refit.dispatch import Dispatcher
 from heldout.refit.runner import METRIC_FILE, Runner, RunOrder
 from heldout.refit.warm_start import WarmStart
-from heldout.store.runs import SAMPLER_COLUMNS, unpack_parameters, unpack_run
+from heldout.store.runs import SAMPLER_COLUMNS, is_of_earlier_format, unpack_parameters, unpack_run
 
 _DRAWS_OVER_ALL_FOLDS = 5000  # a chain; the total's error goes by this sum
 _FIRST_DRAWS = (60, 1000)  # a chain: enough to see that it has moved, and no more than a full fit
@@ -273,6 +273,11 @@ class Refitter:
 
     def path(self, request: Request) -> str:
         return os.path.join(self.runner.store, self.name(request))
+
+    def is_inherited(self, request: Request) -> bool:
+        """Whether an earlier release stored this run. No job adds to those, so they are a given."""
+        path = self.path(request)
+        return keep_if_whole(path) and is_of_earlier_format(read_sealed(path))
 
     def unfinished(self, requests: Iterable[Request]) -> list[RunOrder]:
         return [self.order(r) for r in requests if not keep_if_whole(self.path(r))]

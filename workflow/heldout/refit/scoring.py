@@ -5,6 +5,7 @@ from math import isfinite, nan, sqrt
 from typing import Literal
 
 from heldout.criteria.logspace import logmeanexp
+from heldout.design.lengths import further_fits
 from heldout.design.schemes import FULL, Posterior
 from heldout.fit.estimates import FitEstimates
 from heldout.fit.fitted import FittedModel
@@ -70,6 +71,7 @@ def score_by_refits(
     )
     first = sum(map(supply.cost, refitter.first_requests(wanted)))
     budget = budget_for(cv, float(estimates.p_waic.sum()), first)
+    supply.spent += further_fits(refitter.sampler, estimates.summary.length)
     moved = score_moved_folds(model, supply, replace(budget, fits=budget.fits - first))
     supply.spent += sum(fold.fits for fold in moved)
     refinement.refit(wanted - model.moved_units)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from heldout.design.schemes import NOTHING, Posterior
+from heldout.design.schemes import FULL, NOTHING, Posterior
 from heldout.refit.budget import Prices
 from heldout.refit.health import Health, Verdict, diagnose
 from heldout.refit.runs import Effort, Refitter, Request, Run
@@ -57,8 +57,15 @@ class Supply:
                     self.health[posterior] = [health]
                 else:
                     effort = Effort(request.effort + 1)
-                    retry[posterior] = Request(posterior, effort, bare=request.bare)
+                    whole = Request(posterior, Effort.ADAPTED, bare=request.bare)
+                    is_stored = effort == Effort.LONG and self.refitter.is_inherited(whole)
+                    retry[posterior] = whole if is_stored else whole._replace(effort=effort)
             requests = list(retry.values())
+
+    def inherited(self) -> list[Request]:
+        """The further runs that an earlier release has left, which cost nothing."""
+        posteriors = [p for p in dict.fromkeys([FULL, *self.latest]) if p not in self.failed]
+        return list(filter(self.refitter.is_inherited, map(self.next_request, posteriors)))
 
     def next_request(self, posterior: Posterior, last: Request | None = None) -> Request:
         """The run that follows `last`, or else the posterior's latest."""

@@ -1,3 +1,3 @@
 """The version of what is stored under `results/`. docs/results.md says what each one changed."""
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4

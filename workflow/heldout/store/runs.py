@@ -55,13 +55,23 @@ def unpack_run(content: bytes, outputs: int) -> tuple[np.ndarray, np.ndarray, np
     return own, -negated, positions
 
 
-def unpack_parameters(content: bytes) -> tuple[np.ndarray, np.ndarray]:
-    """The means, and the kept draws as (chains, draws, parameters). Either may be empty."""
+def _after_values(content: bytes) -> tuple[int, np.ndarray]:
     import numpy as np
 
     stored = np.frombuffer(content, "<f8")
     chains, draws, columns = stored[: _HEADER - 1].astype(int)
-    rest = stored[_HEADER + chains * draws * columns :]
+    return chains, stored[_HEADER + chains * draws * columns :]
+
+
+def is_of_earlier_format(content: bytes) -> bool:
+    return not len(_after_values(content)[1])
+
+
+def unpack_parameters(content: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """The means, and the kept draws as (chains, draws, parameters). Either may be empty."""
+    import numpy as np
+
+    chains, rest = _after_values(content)
     means, rest = np.split(rest[1:], [int(rest[0]) if len(rest) else 0])
     if len(rest) < 2:
         return means, np.empty((chains, 0, 0))

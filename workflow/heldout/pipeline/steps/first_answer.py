@@ -10,7 +10,7 @@ from heldout.pipeline.models import ModelFiles
 from heldout.pipeline.monitor import span
 from heldout.pipeline.steps import Job
 from heldout.refit.budget import units_to_refit
-from heldout.refit.jobs import seconds_a_fold
+from heldout.refit.forecast import forecast
 
 _HEADINGS = ("model", "elpd_psis", "se", "high k", "R-hat", "ESS", "divergent", "refits", "CPU")
 
@@ -24,18 +24,15 @@ def run(job: Job) -> str:
     return "\n".join([heading, table, *filter(None, map(_remark, job.models))])
 
 
-def _forecast(files: ModelFiles, folds: int) -> tuple[float, float]:
-    """The least and the most CPU seconds that the model's refits should take."""
-    a_fold = seconds_a_fold(files.estimates.seconds_per_iteration, len(files.audited.scheme.folds))
-    return folds * a_fold, folds * a_fold
-
-
 def _row(files: ModelFiles) -> list[str]:
     model, estimates, fit = files.audited, files.estimates, files.estimates.summary
     elpd = estimates.elpd_psis + model.log_jacobian
-    units = units_to_refit(model.plan.request.cv, estimates)
+    request = model.plan.request
+    units = units_to_refit(request.cv, estimates)
     folds = len(model.scheme.first_posteriors(units)) if files.is_refitted else 0
-    seconds = _forecast(files, folds) if files.is_refitted else (0.0, 0.0)
+    seconds = (0.0, 0.0)
+    if files.is_refitted:
+        seconds = forecast(request.cv, request.model.sampler, model.scheme, estimates)
     save_record(files.paths.forecast, seconds)
     return [
         model.plan.name,
