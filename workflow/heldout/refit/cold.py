@@ -49,7 +49,7 @@ def check_cold(supply: Supply, starts: dict[Posterior, str]) -> ColdChecks:
 
 
 def _began(run: Run) -> bool:
-    return run.started and (not run.count or arrived(run).any())
+    return run.started and (not run.count or bool(arrived(run).any()))
 
 
 def most_influential(supply: Supply, refitted: list[int], influence: np.ndarray) -> list[Posterior]:

@@ -1,8 +1,8 @@
 """The CPU time that a model's refits and their refinement will take, from its full fit alone.
 
 The least is for first refits that all suffice, under a metric that suits them far better than the
-full fit's did. The most adds the further draws that PSIS's own error calls for, and a few folds that
-have to be tuned again. benchmarks/corpus.py measures how often the range holds.
+full fit's did. The most adds the further draws that PSIS's own error calls for, and a few folds
+that have to be tuned again. benchmarks/corpus.py measures how often the range holds.
 """
 
 from typing import NamedTuple
