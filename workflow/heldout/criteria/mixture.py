@@ -82,8 +82,10 @@ def _weights(x: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray,
 
 def _autocorrelation_time(chains: list[np.ndarray]) -> float:
     """One figure for all the centred chains, since each may be too short to show its own."""
-    sums = np.zeros(max(map(len, chains)) + 1)
+    sums = np.zeros(max(map(len, chains)) // 2 * 2 + 4)
     for chain in chains:
         sums[: len(chain)] += len(chain) * autocovariance(chain)
-    positive = sums[: int(np.argmax(sums <= 0))]
-    return 2 * float(positive.sum() / positive[0]) - 1 if len(positive) else 1.0
+    # Geyer's initial positive sequence. It is never taken to beat independent draws.
+    pairs = sums[::2] + sums[1::2]
+    positive = pairs[: int(np.argmax(pairs <= 0))]
+    return max(2 * float(positive.sum() / sums[0]) - 1, 1.0) if len(positive) else 1.0

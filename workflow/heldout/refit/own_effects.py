@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout.cmdstan.evaluator import Evaluator
+from heldout.criteria.importance import FINITE_VARIANCE_K
 from heldout.design.schemes import FULL
 from heldout.fit.coordinates import Coordinates
 from heldout.fit.fitted import FittedModel
@@ -29,6 +30,7 @@ class OwnEffects:
     layout: Layout
     prior_variance: np.ndarray  # (units, effects), given all else: the scale in a unit's own fold
     is_normal: bool  # the prior of them all
+    beyond_psis: list[int]  # units whose importance ratios have no variance, whatever k was found
 
 
 def conditionals(
@@ -143,7 +145,11 @@ def _tried(
         return None
     integrated_log_lik(given, np.zeros((len(draws), len(units)), bool), bool(normal), rng)
     precision = np.einsum("duea,dua->due", prior.axes**2, prior.precisions)
-    return OwnEffects(units, layout, layout.spread**2 / precision.mean(axis=0), bool(normal))
+    # Between two normals, Pareto k is one less the smallest ratio of their variances.
+    ratios = np.linalg.eigvals(np.linalg.solve(prior.covariance, posterior.covariance)).real
+    heavy = 1 - np.median(ratios.min(axis=-1), axis=0) > FINITE_VARIANCE_K
+    variance = layout.spread**2 / precision.mean(axis=0)
+    return OwnEffects(units, layout, variance, bool(normal), np.array(units)[heavy].tolist())
 
 
 def _plain_variance(posterior: Normal, prior: Normal) -> float:

@@ -32,7 +32,7 @@ _GROWTH = 1.5  # of each further run of a posterior, so that few runs make many 
 _MAX_DRAWS = 5000  # a chain, so that threads share a round
 _MAX_VALUES_A_RUN = 10_000_000  # 80 MB
 _MIN_DRAWS = 100  # a chain, even where that limit allows fewer
-_POOLED_DRAWS = (600, 2500)  # over all folds, at which own effects are integrated out
+_POOLED_DRAWS = (1200, 2500)  # over all folds, at which own effects are integrated out
 _POOLED_AN_EFFECT = 10  # each effect's integral adds a little noise
 
 

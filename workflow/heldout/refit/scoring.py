@@ -60,7 +60,8 @@ def score_by_refits(
 ) -> RefitScores:
     cv, scheme, findings = model.plan.request.cv, model.scheme, model.findings
     supply = Supply(refitter, Samples(model.likelihood), prices_for(model), threads)
-    wanted, own = set(units_to_refit(cv, estimates)), refitter.warm.own_effects
+    own = refitter.warm.own_effects
+    wanted = {*units_to_refit(cv, estimates), *(own.beyond_psis if own else ())}
     refinement = Refinement(
         supply,
         by_psis=set(range(len(scheme.units))) - wanted,

@@ -19,12 +19,18 @@ REFERENCES = {
     "Hoffman and Gelman 2014": "Hoffman, M. D. and Gelman, A. (2014). The No-U-Turn sampler: "
     "adaptively setting path lengths in Hamiltonian Monte Carlo. Journal of Machine Learning "
     "Research 15, 1593–1623.",
+    "Kong et al. 2003": "Kong, A., McCullagh, P., Meng, X.-L., Nicolae, D. and Tan, Z. (2003). A "
+    "theory of statistical models for Monte Carlo integration. Journal of the Royal Statistical "
+    "Society B 65(3), 585–604.",
     "Meng and Wong 1996": "Meng, X.-L. and Wong, W. H. (1996). Simulating ratios of normalizing "
     "constants via a simple identity: a theoretical exploration. Statistica Sinica 6(4), 831–860.",
     "Mira et al. 2013": "Mira, A., Solgi, R. and Imparato, D. (2013). Zero variance Markov chain "
     "Monte Carlo for Bayesian estimators. Statistics and Computing 23(5), 653–662.",
     "Schwarz 1978": "Schwarz, G. (1978). Estimating the dimension of a model. The Annals of "
     "Statistics 6(2), 461–464.",
+    "Vehtari et al. 2016": "Vehtari, A., Mononen, T., Tolvanen, V., Sivula, T. and Winther, O. "
+    "(2016). Bayesian leave-one-out cross-validation approximations for Gaussian latent variable "
+    "models. Journal of Machine Learning Research 17(103), 1–38.",
     "Vehtari et al. 2017": "Vehtari, A., Gelman, A. and Gabry, J. (2017). Practical Bayesian model "
     "evaluation using leave-one-out cross-validation and WAIC. Statistics and Computing 27(5), "
     "1413–1432.",
@@ -108,10 +114,14 @@ def _estimator(results: RunView) -> Iterator[str]:
                 yield f"For {results.whom(names)}, {how}."
     else:
         yield (
-            f"We used {_PSIS} where its Pareto k diagnostic was below the threshold, and refitted "
+            f"We used {_PSIS} where both its Pareto k and its likely bias were small, and refitted "
             f"elsewhere ({integer(results.criteria['n_refit'].sum())} of "
             f"{counted(results.criteria['n'].sum(), 'pointwise value')})."
         )
+    summaries = [record.refits for record in results.records.values() if record.refits]
+    reweighted = [summary for summary in summaries if summary.bias]
+    if any(summary.extra_full_draws for summary in reweighted):
+        yield "PSIS used further draws of the full posterior, beside those of the full fit."
     yield from _refits(results)
     yield from _densities(results)
     if len(errors := results.criteria["mcse_exact"].dropna()):
@@ -120,6 +130,8 @@ def _estimator(results: RunView) -> Iterator[str]:
             f"and allowing for autocorrelation, was {small(errors.max())}"
             f"{' at most' if len(errors) > 1 else ''}."
         )
+        if reweighted:
+            yield "It includes the likely bias of PSIS."
 
 
 def _refits(results: RunView) -> Iterator[str]:
@@ -132,12 +144,15 @@ def _refits(results: RunView) -> Iterator[str]:
         "Each refit's posterior was obtained from the model's Stan program by "
         f"{zeroed if weighted == results.models else divided}; priors and transformed data stayed "
         "as in the full fit. It was sampled with the No-U-Turn sampler (Hoffman and Gelman 2014), "
-        "starting from draws of the full fit, with a metric estimated from the gradients at such "
-        "draws. A run that failed its diagnostics was repeated with more tuning, up to a whole "
+        "starting from draws of the full fit, with a metric estimated from such draws and their "
+        "gradients. A run that failed its diagnostics was repeated with more tuning, up to a whole "
         "warm-up."
     )
     if any(r.refits and r.refits.cold_checks for r in results.records.values()):
-        yield "The most influential folds were also run from dispersed starting values, as a check."
+        yield (
+            "As a check, the most influential folds, and any with signs of a second mode, were "
+            "also run from dispersed starting values."
+        )
 
 
 def _densities(results: RunView) -> Iterator[str]:
@@ -147,6 +162,14 @@ def _densities(results: RunView) -> Iterator[str]:
     refits = [record.refits for record in results.records.values() if record.refits]
     total = sum(len(points.refitted(results, name)) for name in results.models)
     plain = sum(summary.unbridged for summary in refits)
+    if integrated := sum(summary.integrated for summary in refits):
+        total -= integrated
+        yield (
+            f"For {counted(integrated, results.unit)}, the effects that no other {results.unit} "
+            "shares were integrated out (Vehtari et al. 2016) by importance sampling, and the "
+            "predictive densities were estimated jointly from the pooled draws of their refits "
+            "(Kong et al. 2003)."
+        )
     mean = "as the mean likelihood over the refit's draws"
     bridge = (
         "as ratios of normalising constants, by bridge sampling (Meng and Wong 1996) between "
@@ -154,9 +177,10 @@ def _densities(results: RunView) -> Iterator[str]:
     )
     if any(summary.intermediate for summary in refits):
         bridge += ", through intermediate posteriors where the two overlapped little"
-    if not plain or plain == total:
-        yield f"For refits, predictive densities were estimated {mean if plain else bridge}."
-    else:
+    if total and plain in (0, total):
+        which = "the other refits" if integrated else "refits"
+        yield f"For {which}, predictive densities were estimated {mean if plain else bridge}."
+    elif total:
         why = ", where that mean had a small effective sample size," if by_row else ""
         yield (
             f"Of {integer(total)} held-out predictive densities, we estimated {integer(plain)} "

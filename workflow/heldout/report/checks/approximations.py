@@ -55,8 +55,8 @@ def psis(results: RunView) -> Iterator[Check]:
             "PSIS",
             [high_k_sentence(results), *_gaps(results, PSIS)],
             limit,
-            affects=f"PSIS stands in for a refit at each {results.unit} whose Pareto k allows it, "
-            "and the Monte Carlo error leaves out any bias that it has there.",
+            affects=f"PSIS stands in for a refit at each {results.unit} where it can be trusted, "
+            "and the Monte Carlo error includes its likely bias there.",
             advice=f"Quote {results.method.label}, not PSIS. Set refit to all to refit the rest.",
         )
     elif (gaps := _gaps(results, PSIS)) or high.sum():

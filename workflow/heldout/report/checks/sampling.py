@@ -53,7 +53,8 @@ def refits(results: RunView) -> Iterator[Check]:
         "repeated with more tuning. One too short to judge lp__ may pass by those wider limits on "
         f"the log likelihood. After a whole warm-up a run needs {max(final_rhat)} and "
         f"{min(final_ess)}, with up to {divergent:.0%} of the transitions divergent. The most "
-        "influential folds must also agree with runs from dispersed starts."
+        "influential folds, and any with signs of a second mode, must also agree with runs from "
+        "dispersed starts."
     )
     if failed := results.with_status("failed"):
         whom = results.whom(list(failed))
@@ -70,6 +71,17 @@ def refits(results: RunView) -> Iterator[Check]:
         )
     elif results.criteria["n_refit"].sum():
         yield Check("passed", "Refits", [" ".join(_sufficiency(results))], limit)
+    summaries = {name: record.refits for name, record in results.records.items() if record.refits}
+    if unchecked := [n for n, s in summaries.items() if s.cold_unstarted and not s.cold_checks]:
+        yield Check(
+            "caution",
+            "Dispersed starts",
+            [f"{named(name)}: Stan could start no run from random values." for name in unchecked],
+            "At least one fold is run again from dispersed starts.",
+            affects=f"If a fold has a second mode, the elpd of {results.whom(unchecked)} misses it.",
+            advice="Declare each parameter's bounds, so that any value within them is possible.",
+            admission=f"No fold of {results.whom(unchecked)} could be run from dispersed starts.",
+        )
 
 
 def _failure(results: RunView, model: str, units: list[str]) -> str:
