@@ -62,6 +62,8 @@ def __getattr__(name: str) -> object:
 
     for module, names in _MODULES.items():
         if name in names:
+            if module in ("api.cross_validation", "api.results"):  # the others work on arrays
+                import_module(f"{__name__}.core.platforms").require_posix()
             return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -7,6 +7,7 @@ import sys
 
 from heldout.core.errors import HeldoutError
 from heldout.core.names import PROJECT_FOLDER
+from heldout.core.platforms import require_posix
 
 EXAMPLES = ("stackloss", "overfitting", "known-truth", "coin", "bandit")
 _DATA_HELP = "a table or Stan JSON for all the programs, or one for each"
@@ -59,7 +60,30 @@ def _parser() -> argparse.ArgumentParser:
         "Snakemake.",
         allow_abbrev=False,
     )
+    commands.add_parser("install", help="install CmdStan and a compiler now, and test them")
+    export = commands.add_parser(
+        "export", parents=[project], help="write a finished run and its inputs as one archive"
+    )
+    export.add_argument("archive", nargs="?", default="study.zip", metavar="FILE")
+    export.add_argument(
+        "--keep-paths", action="store_true", help="even if your own files name this machine's paths"
+    )
+    _add_verify(commands.add_parser("verify", help="run an archive again, and compare the tables"))
     return parser
+
+
+def _add_verify(verify: argparse.ArgumentParser) -> None:
+    verify.description = "This compiles the archive's Stan programs, and runs them on this machine."
+    verify.allow_abbrev = False
+    verify.add_argument("archive", metavar="FILE")
+    verify.add_argument("--directory", "-d", metavar="DIR", help="a new folder to work in")
+    verify.add_argument("--cores", "-c", default="all", metavar="N")
+    verify.add_argument("--yes", "-y", action="store_true", help="do not ask before running")
+    verify.add_argument(
+        "--allow-build-options",
+        action="store_true",
+        help="use the archive's compiler options and C++, which can run any command",
+    )
 
 
 def _add_compare(compare: argparse.ArgumentParser) -> None:
@@ -95,6 +119,7 @@ def main(argv: list[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     arguments.flags = rest
     try:
+        require_posix()
         return importlib.import_module(f"heldout.cli.{arguments.command}").main(arguments)
     except (HeldoutError, OSError) as error:
         print(f"heldout error: {error}", file=sys.stderr)

@@ -13,7 +13,7 @@ from heldout.language.parser import parse_program
 def parsed(path: str) -> syntax.Program:
     if not Path(path).is_file():
         raise HeldoutError(f"there is no file at {path}.")
-    return parse_program(read_source(ensure_toolchain().stanc, Path(path)).text)
+    return parse_program(read_source(ensure_toolchain().stanc, Path(path), external=True).text)
 
 
 def data_files(models: Collection[str], files: Sequence[str]) -> dict[str, str]:

@@ -23,11 +23,11 @@ def project_of(arguments: Namespace, configfile: str | None) -> Iterator[Project
             yield Project(content, config.parent)
 
 
-def prepare_all(project: Project) -> list[Prepared]:
+def prepare_all(project: Project, code: str = "") -> list[Prepared]:
     toolchain, models = ensure_toolchain(), []
     for request in project.requests.values():
         try:
-            models.append(prepare(request, toolchain))
+            models.append(prepare(request, toolchain, code))
         except HeldoutError as error:
             raise HeldoutError(f"Model '{request.name}': {error}") from None
     return models

@@ -1,14 +1,16 @@
 """Executables, cached by the program's text and the toolchain."""
 
 import os
+import re
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from heldout.cmdstan.toolchain import Toolchain, cache_folder
+from heldout.cmdstan.options import NO_OPTIONS, BuildOptions
+from heldout.cmdstan.toolchain import Toolchain, apple_sdk, cache_folder
 from heldout.core.errors import HeldoutError
 from heldout.core.files import digest, file_digest, replacing, write_text
 from heldout.core.scratch import Scratch
@@ -25,23 +27,38 @@ def _build_folder(toolchain: Toolchain) -> Path:
     return cache_folder() / "builds" / digest(asdict(toolchain))
 
 
-def executable_path(toolchain: Toolchain, program: str) -> Path:
-    return _build_folder(toolchain) / digest(program) / "model"
+def _with_flags(toolchain: Toolchain, flags: tuple[str, ...]) -> Toolchain:
+    """A flag may change how objects are laid out, so CmdStan's main is built with it too."""
+    if not flags:
+        return toolchain
+    compile, libraries = [*toolchain.compile, *flags], [*toolchain.libraries, *flags]
+    return replace(toolchain, compile=compile, libraries=libraries, main_object="")
 
 
-def compile_program(toolchain: Toolchain, program: str) -> Path:
+def executable_path(toolchain: Toolchain, program: str, options: BuildOptions = NO_OPTIONS) -> Path:
+    folder = _build_folder(_with_flags(toolchain, options.compiler))
+    return folder / digest(program, *options.key_parts) / "model"
+
+
+def compile_program(toolchain: Toolchain, program: str, options: BuildOptions = NO_OPTIONS) -> Path:
+    path = executable_path(toolchain, program, options)
+    toolchain = _with_flags(toolchain, options.compiler)
+
     def build(target: Path) -> None:
         with Scratch() as scratch:
             shared = _compile_command(toolchain, scratch)
             source, cpp, code = (Path(scratch, f"model.{end}") for end in ("stan", "hpp", "o"))
             source.write_text(program, encoding="utf-8")
-            stanc = [toolchain.stanc, *toolchain.stanc_flags, "--filename-in-msg=program"]
-            _run(toolchain, [*stanc, f"--o={cpp}", source], scratch)
+            stanc = [toolchain.stanc, *toolchain.stanc_flags, *options.stanc]
+            if options.header:
+                (header := Path(scratch, "user_header.hpp")).write_text(options.header, "utf-8")
+                shared += ["-include", str(header)]
+                stanc += ["--allow-undefined"] * ("--allow-undefined" not in stanc)
+            _run(toolchain, [*stanc, "--filename-in-msg=program", f"--o={cpp}", source], scratch)
             _run(toolchain, [*shared, "-x", "c++", cpp, "-o", code], scratch)
             objects = [code, _main_object(toolchain), *toolchain.libraries]
             _run(toolchain, [*toolchain.link, *objects, "-o", target], scratch)
 
-    path = executable_path(toolchain, program)
     checksum = path.with_name("sha256")
     if path.exists() and checksum.exists() and checksum.read_bytes() != _sha256(path):
         discarded.append(str(path))
@@ -82,7 +99,7 @@ def _main_object(toolchain: Toolchain) -> Path:
             _run(toolchain, [*toolchain.compile, "src/cmdstan/main.cpp", "-o", target], scratch)
 
     built = Path(toolchain.home, toolchain.main_object)
-    return built if built.exists() else _once(_build_folder(toolchain) / "main" / "main.o", build)
+    return built if built.is_file() else _once(_build_folder(toolchain) / "main" / "main.o", build)
 
 
 def _once(path: Path, build: Callable[[Path], None]) -> Path:
@@ -102,15 +119,31 @@ def _once(path: Path, build: Callable[[Path], None]) -> Path:
 
 
 def _run(toolchain: Toolchain, command: list[Any], scratch: str) -> str:
-    environment = {**os.environ, "TMPDIR": scratch}
-    done = subprocess.run(
-        command, cwd=toolchain.home, env=environment, capture_output=True, text=True
-    )
+    environment = {**os.environ, **apple_sdk(), "TMPDIR": scratch}
+    try:
+        done = subprocess.run(
+            command, cwd=toolchain.home, env=environment, capture_output=True, errors="replace"
+        )
+    except FileNotFoundError:
+        raise HeldoutError(
+            f"{command[0]}, which the CmdStan in {toolchain.home} builds with, was not found. "
+            "Install it or load its module, or unset CMDSTAN to have a toolchain installed."
+        ) from None
     print(*command, done.stdout, done.stderr)
     if done.returncode:
-        errors = [line[:400] for line in done.stderr.splitlines() if "error" in line.lower()]
-        messages = "\n".join(errors[:4]) or done.stderr[-800:]
-        raise HeldoutError(
-            f"compiling failed:\n{messages}\nIt needs 3 GB of memory, and room in {cache_folder()}."
-        )
+        raise HeldoutError(_failure(done.stderr, killed=done.returncode < 0))
     return done.stdout
+
+
+def _failure(said: str, killed: bool) -> str:
+    errors = [line[:400] for line in said.splitlines() if re.search("(?i)error|undefined", line)]
+    if re.search("No space left|[Qq]uota exceeded", said):
+        cause = f"The disk is full: it needs room in {cache_folder()} and in TMPDIR."
+    elif killed or re.search("Killed|out of memory|memory exhausted|bad_alloc", said):
+        cause = "The compiler was stopped, most likely for want of memory. It needs 3 GB."
+    elif "user_header.hpp" in said or re.search("undeclared|not declared|[Uu]ndefined", said):
+        cause = "Check the program's external C++, which belongs in `build: {header: FILE}`."
+    else:
+        cause = "Check any options under `build`. `heldout install` tests the toolchain itself."
+    messages = "\n".join(errors[:4]) or said[-800:]
+    return f"compiling failed:\n{messages}\n{cause}"

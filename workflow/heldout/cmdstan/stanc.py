@@ -3,6 +3,8 @@
 import hashlib
 import io
 import json
+import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,9 @@ from heldout.language.lines import written_lines
 from heldout.language.old_syntax import update_syntax, with_includes
 
 _FORMAT = ["--auto-format", "--canonicalize=includes,braces,strip-comments"]
+_TORSTEN_FUNCTION = re.compile(
+    r"""undeclared identifier ["'](pmx_|PKModel|(general|lin|mix)Ode\w*Model)"""
+)
 
 
 @dataclass(frozen=True)
@@ -28,19 +33,21 @@ def _stanc(
     stanc: Path, arguments: list[str], text: bytes, folder: Path = Path()
 ) -> tuple[str, str]:
     """What it printed, and its error if it failed."""
-    command = [str(stanc), "--color=never", *arguments, "-"]
-    done = subprocess.run(command, input=text, cwd=folder, capture_output=True)
+    command = [str(stanc), *arguments, "-"]
+    plain = os.environ | {"STANC_COLORS": "never"}  # the stanc of 2.37 has no `--color`
+    done = subprocess.run(command, input=text, cwd=folder, env=plain, capture_output=True)
     error = done.stderr.decode(errors="replace").strip() if done.returncode else ""
     return done.stdout.decode(errors="replace"), error
 
 
-def read_source(stanc: Path, path: Path) -> ProgramText:
+def read_source(stanc: Path, path: Path, external: bool = False) -> ProgramText:
+    """With `external`, a function may be declared here and defined in C++."""
     if not path.is_file():
         raise HeldoutError(f"there is no Stan program at {path}. Paths are relative to the config.")
     # Stan code is ASCII outside comments and strings, so other bytes only need to survive.
     content = path.read_bytes()
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace").read().encode()
-    common = ["--include-paths=.", f"--filename-in-msg={path}"]
+    common = ["--include-paths=.", f"--filename-in-msg={path}", *["--allow-undefined"] * external]
     info, error = _stanc(stanc, [*common, "--info"], text, path.parent)
     inlined: dict[str, bytes] = {}
     if updated := bool(error):
@@ -74,9 +81,25 @@ def _read_old_syntax(
         if not error:
             return updated.encode(), info, inlined
         error += "\nThe lines are shown with their old syntax updated, which is not the fault."
-    raise HeldoutError(f"stanc rejects {path}:\n{error}")
+    raise HeldoutError(f"stanc rejects {path}:\n{error}{_missing_extension(error)}")
+
+
+def _missing_extension(error: str) -> str:
+    words = " ".join(error.split())
+    if "declared without specifying a definition" in words:
+        return (
+            "\nIf that function is written in external C++, name its file in the config: "
+            "`build: {header: FILE.hpp}`."
+        )
+    if _TORSTEN_FUNCTION.search(words):
+        return (
+            "\nThat function is Torsten's, which this CmdStan lacks. Run `make build` in the "
+            "`cmdstan` folder of a Torsten that is based on CmdStan 2.37 or later, and set CMDSTAN "
+            "to that folder."
+        )
+    return ""
 
 
 def rejection(stanc: Path, program: str) -> str:
     """Why stanc rejects a derived program; empty if it does not."""
-    return _stanc(stanc, ["--info"], program.encode())[1]
+    return _stanc(stanc, ["--info", "--allow-undefined"], program.encode())[1]

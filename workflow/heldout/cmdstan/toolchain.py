@@ -23,6 +23,9 @@ _MAKE_VARIABLES = (
     *("COMPILE.cpp", "CXXFLAGS_PROGRAM", "LINK.cpp", "LDLIBS", "CMDSTAN_MAIN_O"),
     *("SUNDIALS_TARGETS", "MPI_TARGETS", "TBB_TARGETS", "STANCFLAGS"),
 )
+_NUMERICAL_FLAG = re.compile(
+    r"-Ofast|-f(fast|unsafe|finite)-math.*|-ffp-contract=(fast|on)|-m(arch=|cpu=|avx|fma).*"
+)
 
 
 def cache_folder() -> Path:
@@ -54,13 +57,37 @@ class Toolchain:
     version: str
     compile: list[str]
     link: list[str]
-    main_object: str
+    main_object: str  # empty if CmdStan's was built with other flags than these
     libraries: list[str]
     stanc_flags: list[str]
 
     @property
     def stanc(self) -> Path:
         return Path(self.home, "bin", "stanc")
+
+    @property
+    def numerical_flags(self) -> list[str]:
+        """Those of the user's `make/local` that change the arithmetic. By default there is none."""
+        moving = [flag for flag in self.stanc_flags if flag.startswith(("--O", "-f", "--use-"))]
+        return moving + list(filter(_NUMERICAL_FLAG.fullmatch, self.compile))
+
+    def compiler_version(self) -> str:
+        """Such as `clang 20.1.8`."""
+        try:
+            said = subprocess.run(
+                [self.compile[0], "--version"], cwd=self.home, capture_output=True, text=True
+            ).stdout
+        except OSError:  # finished draws need no compiler
+            said = ""
+        number = re.search(r"\s(\d+\.\d+\.\d+)(\s|$|-)", said)
+        return f"{'clang' if 'clang' in said else 'gcc'} {number[1]}" if number else "unknown"
+
+    def packages(self) -> dict[str, str]:
+        """The version and build of each package of conda's that a program is built with."""
+        prefix = _conda_prefix_of(Path(self.home))
+        records = sorted(prefix.glob("conda-meta/*.json")) if prefix else []
+        names = (record.stem.rsplit("-", 2) for record in records)
+        return {name: f"{version} {build}" for name, version, build in names}
 
     def is_current(self) -> bool:
         home = cmdstan_home()
@@ -79,7 +106,9 @@ def ensure_toolchain() -> Toolchain:
     with FileLock(prefix.with_name(f"{prefix.name}.lock")):
         if not (record.exists() and home.exists()):
             record.unlink(missing_ok=True)
-            _install(prefix)
+            from heldout.cmdstan.packages import install_packages
+
+            install_packages(prefix, PINNED_VERSION, _CLANG_VERSION)
             record.touch()
     # Asking make takes a twentieth of a small run, and this installation is never changed.
     key = digest(str(home), file_digest(__file__), file_digest(home / "make" / "local"))
@@ -89,27 +118,19 @@ def ensure_toolchain() -> Toolchain:
     return toolchain
 
 
-def _install(prefix: Path) -> None:
-    import asyncio
-
-    import rattler
-
-    async def solve_and_install() -> None:
-        machine = rattler.VirtualPackage.detect()
-        wanted = [f"cmdstan =={PINNED_VERSION}"]
-        if sys.platform == "linux":
-            wanted.append(f"clangxx {_CLANG_VERSION}.*")
-        packages = await rattler.solve(["conda-forge"], wanted, virtual_packages=machine)
-        await rattler.install(packages, prefix, show_progress=False)
-
-    shutil.rmtree(prefix, ignore_errors=True)
-    try:
-        asyncio.run(solve_and_install())
-    except Exception as error:  # rattler's exceptions share no narrower base
+def apple_sdk() -> dict[str, str]:
+    """The variable by which conda-forge's Clang finds the system's headers. Only macOS needs it."""
+    if sys.platform != "darwin":
+        return {}
+    if not (sdk := os.environ.get("SDKROOT")):
+        asked = subprocess.run(["xcrun", "--show-sdk-path"], capture_output=True, text=True)
+        sdk = asked.stdout.strip()
+    if not os.path.isdir(sdk):
         raise HeldoutError(
-            f"CmdStan {PINNED_VERSION} could not be installed from conda-forge: {error}\n"
-            "Check the network and the free space, or set CMDSTAN to a CmdStan of your own."
-        ) from None
+            "compiling on a Mac needs Apple's command line tools, which were not found. Run "
+            "`xcode-select --install`, and then this command again. If SDKROOT is set, unset it."
+        )
+    return {"SDKROOT": sdk}
 
 
 def _conda_prefix_of(home: Path) -> Path | None:
@@ -125,7 +146,9 @@ def _describe(home: Path, conda_prefix: Path | None) -> Toolchain:
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_VERSION:
         oldest = ".".join(map(str, OLDEST_VERSION))
         raise HeldoutError(f"CmdStan {version} in {home} is older than {oldest}. {fix}")
-    words = _make_variables(home, conda_prefix)
+    given = _make_variables(home, conda_prefix)
+    # An executable may run on a cluster's node with another CPU than this one.
+    words = {name: [w for w in each if not w.endswith("=native")] for name, each in given.items()}
     libraries = words["SUNDIALS_TARGETS"] + words["MPI_TARGETS"] + words["TBB_TARGETS"]
     if not all((home / library).exists() for library in libraries):
         raise HeldoutError(f"CmdStan in {home} lacks its libraries: run `make build` there. {fix}")
@@ -135,7 +158,8 @@ def _describe(home: Path, conda_prefix: Path | None) -> Toolchain:
         version=version,
         compile=words["COMPILE.cpp"] + words["CXXFLAGS_PROGRAM"],
         link=[word for word in link if word != "-Wl,-rpath,../../lib"],
-        main_object=words["CMDSTAN_MAIN_O"][0],
+        # Eigen aligns its memory by the CPU's features, and both objects must agree on that.
+        main_object=words["CMDSTAN_MAIN_O"][0] if words == given else "",
         libraries=words["LDLIBS"] + libraries,
         stanc_flags=words["STANCFLAGS"],
     )
@@ -150,23 +174,21 @@ def _make_variables(home: Path, conda_prefix: Path | None) -> dict[str, list[str
         command += ["TBB_INC=../../include", "TBB_LIB=../../lib"]
         for pattern in ("*-conda-*-c++", "clang++"):
             command += [f"CXX=../{found.name}" for found in conda_prefix.glob(f"bin/{pattern}")]
-        kept = ("PATH", "HOME", "SDKROOT")
+        kept = ("PATH", "HOME")
         environment = {name: environment[name] for name in kept if name in environment}
         environment["PATH"] = f"{conda_prefix}/bin{os.pathsep}{environment.get('PATH', '')}"
+    if not shutil.which("make", path=environment.get("PATH")):
+        raise HeldoutError(f"the CmdStan in {home} needs `make`, which is not installed.")
     recipe = "heldout:\n\t@:" + "".join(f"$(info >$({name}))" for name in _MAKE_VARIABLES)
     done = subprocess.run(
         [*command, "-f", "makefile", "-f", "-", "heldout"],
         input=recipe,
         cwd=home,
-        env=environment,
+        env=environment | apple_sdk(),
         capture_output=True,
         text=True,
     )
     if done.returncode:
         raise HeldoutError(f"CmdStan's makefile in {home} failed:\n{done.stderr}")
     lines = [line[1:] for line in done.stdout.splitlines() if line.startswith(">")]
-    # An executable may run on a cluster's node with another CPU than this one.
-    return {
-        name: [word for word in shlex.split(line) if not word.endswith("=native")]
-        for name, line in zip(_MAKE_VARIABLES, lines, strict=True)
-    }
+    return dict(zip(_MAKE_VARIABLES, map(shlex.split, lines), strict=True))

@@ -25,7 +25,7 @@ class ModelRequest:
     def named_files(self) -> list[str]:
         """The files that the config names; other rules may be the ones to make them."""
         found = [path for m in (self.model, *self.drops_with) for path in (m.stan, m.data)]
-        found += [self.model.table] if self.model.table else []
+        found += filter(None, [self.model.table, self.model.build.header])
         found += [
             locate(Path(self.base), str(entry["file"]))
             for entry in self.model.inputs.values()
@@ -38,7 +38,8 @@ def request_for(config: Config, name: str, base: Path) -> ModelRequest:
     def located(model: Model) -> Model:
         paths = {"stan": model.stan, "data": model.data, "table": model.table}
         found: dict[str, Any] = {key: locate(base, path) for key, path in paths.items() if path}
-        return replace(model, **found)
+        header = model.build.header and locate(base, model.build.header)
+        return replace(model, **found, build=replace(model.build, header=header))
 
     model = config.models[name]
     patterns = [locate(base, pattern) for pattern in model.fit or []]

@@ -107,6 +107,15 @@ class Sampler:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Build:
+    """How a model's programs are compiled."""
+
+    stanc_options: list[str] = field(default_factory=list)
+    compiler_options: list[str] = field(default_factory=list)
+    header: str = ""  # a file of C++
+
+
+@dataclass(frozen=True, kw_only=True)
 class Refitting:
     """The keys of `cv` that a model may set for itself. They leave the task as it is."""
 
@@ -153,6 +162,7 @@ class Model(TableOptions):
     outcome: Texts | None = None  # the response, as expressions of `table`
     sampler: Sampler = field(default_factory=Sampler)
     cv: Refitting = field(default_factory=Refitting)
+    build: Build = field(default_factory=Build)
     inputs: dict[str, Any] = field(default_factory=dict)
     log_lik: str = "log_lik"
     predictive: str | None = None
@@ -177,4 +187,5 @@ class Config(TableOptions):
     results: str = "results"
     sampler: Sampler = field(default_factory=Sampler)
     cv: CrossValidation = field(default_factory=CrossValidation)
+    build: Build = field(default_factory=Build)
     models: Annotated[dict[str, Model], MinLen(1)]

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
 from types import GenericAlias
@@ -12,6 +13,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from heldout.config.settings import (
     GROUPED_KEYS,
     SCHEME_KEYS,
+    Build,
     Config,
     CrossValidation,
     GroupedInput,
@@ -25,6 +27,8 @@ from heldout.core.names import folder
 
 _MAX_FOLDER_BYTES = 120
 _ONLY_BESIDE_JSON = "it stands beside Stan JSON, and `data` is a table itself. Remove the key."
+# The others make stanc write something else than a model, or read files that heldout does not see.
+_STANC_OPTION = re.compile(r"--O(0|1|experimental)?|-f(no-)?soa|--use-opencl|--warn-[a-z]+")
 _Section = TypeVar("_Section")
 
 
@@ -174,9 +178,28 @@ def _inherit(config: Config, name: str, written: Mapping[str, Any]) -> Model:
     }
     shared = {k: getattr(config.cv, k) for k in vars(model.cv) if k not in written.get("cv", ())}
     cv = replace(model.cv, **shared)
+    build = replace(config.build, **{k: getattr(model.build, k) for k in written.get("build", ())})
+    _check_build(build)
+    model = replace(model, build=build)
     return replace(
         model, data=data, table=table, sampler=sampler, cv=cv, inputs=inputs, **inherited
     )
+
+
+def _check_build(build: Build) -> None:
+    for option in build.stanc_options:
+        if not _STANC_OPTION.fullmatch(option):
+            raise _fault(
+                ("build", "stanc_options"),
+                f"'{option}' is not one of --O0, --O1, --Oexperimental, -fsoa, -fno-soa, "
+                "--use-opencl and --warn-*. Give each as an entry of a list. Includes are found "
+                "beside the program, and `header` allows external C++.",
+            )
+    for option in build.compiler_options:
+        if not option.isprintable() or " -" in option:
+            raise _fault(
+                ("build", "compiler_options"), f"{option!r} should be one option; list them singly"
+            )
 
 
 def _table_beside(config: Config, name: str) -> str:

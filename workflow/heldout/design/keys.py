@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from heldout.cmdstan.options import BuildOptions
 from heldout.cmdstan.toolchain import Toolchain
 from heldout.config.settings import Refitting
 from heldout.core.files import digest
@@ -27,6 +28,7 @@ def keys_for(
     data: Mapping[str, Any],
     scheme: Scheme,
     toolchain: Toolchain,
+    build: BuildOptions,
     code: str,
 ) -> Keys:
     model, cv, seed = plan.request.model, plan.request.cv, plan.request.seed
@@ -42,6 +44,8 @@ def keys_for(
         toolchain.version,
         supplied,
         *compiler,
+        *toolchain.numerical_flags,
+        *build.key_parts,
     )
     roles = {name: getattr(plan.roles, name) for name in _ROLES}
     horizon = cv.scheme_keys.get("horizon")

@@ -1,12 +1,14 @@
 """Read a model's program and tables, drop the rows that are not to be used, and bind the rest."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from heldout.cmdstan.options import BuildOptions
 from heldout.cmdstan.stanc import ProgramText, read_source
 from heldout.cmdstan.toolchain import Toolchain
 from heldout.config.request import ModelRequest
-from heldout.config.settings import Model
+from heldout.config.settings import Build, Model
 from heldout.core.errors import HeldoutError
 from heldout.core.files import file_digest
 from heldout.data.binding import Bound, bind, input_columns, missing_rows
@@ -26,11 +28,12 @@ class ModelInputs:
     dropped: set[int]  # rows that lack a value
     filtered: set[int]  # rows that `filter` rejects
     sources: dict[str, str]  # the sha256 of each file, as it was parsed
+    build: BuildOptions
 
 
 def read_inputs(request: ModelRequest, toolchain: Toolchain) -> ModelInputs:
     model = request.model
-    source = read_source(toolchain.stanc, Path(model.stan))
+    source = _read_program(model, toolchain)
     program = parse_program(source.text, source.lines)
     declared = syntax.declarations(program.data)
     tables = read_tables(model)
@@ -43,7 +46,24 @@ def read_inputs(request: ModelRequest, toolchain: Toolchain) -> ModelInputs:
     ones = [model.weights] if model.weights else []
     bound = bind(declared, model.inputs, tables.data, Path(request.base), ones)
     sources |= {str(path): sha256 for path, sha256 in bound.files.items()}
-    return ModelInputs(source, program, tables, bound, dropped, filtered, sources)
+    build, header = _read_build(model.build)
+    return ModelInputs(source, program, tables, bound, dropped, filtered, sources | header, build)
+
+
+def _read_program(model: Model, toolchain: Toolchain) -> ProgramText:
+    return read_source(toolchain.stanc, Path(model.stan), external=bool(model.build.header))
+
+
+def _read_build(build: Build) -> tuple[BuildOptions, dict[str, str]]:
+    """The options with the header's text, and the digest of its file."""
+    flags = tuple(build.stanc_options), tuple(build.compiler_options)
+    if not build.header:
+        return BuildOptions(*flags), {}
+    if not Path(build.header).is_file():
+        raise HeldoutError(f"`build`: there is no header at {build.header}.")
+    content = Path(build.header).read_bytes()
+    options = BuildOptions(*flags, content.decode("utf-8-sig", "replace") + "\n")
+    return options, {build.header: hashlib.sha256(content).hexdigest()}
 
 
 def _incomplete_rows(
@@ -58,7 +78,7 @@ def _incomplete_rows(
         files = {path: file_digest(path) or "" for path in (model.stan, model.data)} | files
         try:
             if model.stan not in sources:
-                sources[model.stan] = read_source(toolchain.stanc, Path(model.stan))
+                sources[model.stan] = _read_program(model, toolchain)
             if (key := _table_key(model)) not in tables:
                 tables[key] = read_table(Path(model.data), model)
             source, own = sources[model.stan], tables[key]

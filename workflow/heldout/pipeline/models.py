@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from heldout.cmdstan.compile import compile_program
+from heldout.cmdstan.options import BuildOptions
 from heldout.cmdstan.toolchain import Toolchain
 from heldout.config.request import ModelRequest
 from heldout.core.files import digest, file_digest
@@ -114,7 +115,8 @@ class ModelFiles:
 
     def executable(self, program: str) -> str:
         """Compiled again if it has left the cache since the `compile` job."""
-        return str(compile_program(self.toolchain, program))
+        build = load_record(self.paths.record("build", self.stamp.nonce), BuildOptions)
+        return str(compile_program(self.toolchain, program, build))
 
     def load(self, kind: type[Record], key: str) -> Record:
         return load_record(self.paths.record(kind.__name__, key), kind)

@@ -13,6 +13,7 @@ from heldout.audit.inputs import check_inputs, check_selection, response_columns
 from heldout.audit.naming import Naming
 from heldout.audit.reading import Reading
 from heldout.audit.scored import HoldingOut, ScoredProgram, scored_program
+from heldout.cmdstan.options import BuildOptions
 from heldout.cmdstan.toolchain import Toolchain
 from heldout.config.request import ModelRequest
 from heldout.config.settings import Sampler
@@ -43,6 +44,7 @@ class Prepared:
     plan: Plan
     data: dict[str, Any]
     scheme: Scheme  # supposing that each cell of the response has an entry of log_lik
+    build: BuildOptions
 
 
 def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prepared:
@@ -112,8 +114,8 @@ def prepare(request: ModelRequest, toolchain: Toolchain, code: str = "") -> Prep
         coefficient_inputs=coefficients,
         axis_labels=axis_labels(fold.scored.program, bound.labels),
     )
-    keys = keys_for(plan, fold.scored.program, given, scheme, toolchain, code)
-    return Prepared(replace(plan, keys=keys), fold.scored.data, scheme)
+    keys = keys_for(plan, fold.scored.program, given, scheme, toolchain, inputs.build, code)
+    return Prepared(replace(plan, keys=keys), fold.scored.data, scheme, inputs.build)
 
 
 def _check_size(sampler: Sampler, points: int) -> None:

@@ -1,6 +1,6 @@
 """The schema of run.json. A field that an earlier format lacks has a default."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from heldout.design.task import Task
@@ -67,6 +67,7 @@ class RunRecord:
     seed: int
     config: str  # YAML of the settings in force
     versions: dict[str, str]
+    toolchain_packages: dict[str, str] = field(default_factory=dict)  # "version build", by name
     headline: str  # the answer in a sentence or two
     main_method: str  # the rows of comparison.csv that the headline rests on
     task: Task

@@ -1,8 +1,6 @@
-import platform
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
 
 import pandas as pd
 import yaml
@@ -10,6 +8,7 @@ import yaml
 from heldout.audit.comparable import require_same_units
 from heldout.core.files import digest, to_json
 from heldout.fit.maximum_likelihood import Maximum
+from heldout.pipeline.environment import versions
 from heldout.pipeline.lock import wait_to_report
 from heldout.pipeline.models import ModelFiles
 from heldout.pipeline.steps import Job
@@ -21,8 +20,6 @@ from heldout.results.schema import CRITERIA, POINTWISE
 from heldout.results.scores import ModelScores, score_tables
 from heldout.results.tables import write_table
 from heldout.results.version import FORMAT_VERSION
-
-_LIBRARIES = ("heldout", "cmdstanpy", "snakemake", "numpy", "pandas")
 
 
 def run(job: Job) -> None:
@@ -60,12 +57,12 @@ def publish_tables(
         tables = {name: _marked_partial(table) for name, table in tables.items()}
         comparison = _marked_partial(comparison).assign(clear=False)
         headline = f"{missing} So far: {headline}"
-    versions = {name: version(name) for name in _LIBRARIES} | {"python": platform.python_version()}
     record = RunRecord(
         format_version=FORMAT_VERSION,
         seed=config["seed"],
         config=yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None),
-        versions=versions | {"cmdstan": files[0].toolchain.version},
+        versions=versions(files[0].toolchain),
+        toolchain_packages=files[0].toolchain.packages(),
         headline=headline,
         main_method=main_method(task, models).name,
         task=task,

@@ -28,6 +28,7 @@ def run(job: Job) -> None:
     records = {
         paths.record("plan", stamp.nonce): plan,
         paths.record("programs", stamp.nonce): programs,
+        paths.record("build", stamp.nonce): prepared.build,
     }
     for path, record in records.items():
         save_record(path, record)
