@@ -28,14 +28,17 @@ test: lint
 	"$(BIN)/python" tests/support/conda_forge.py .venv-r r-brms r-cmdstanr r-jsonlite r-loo
 	touch $@
 
+.venv-python/installed: pyproject.toml | $(VENV)/installed
+	"$(BIN)/python" tests/support/conda_forge.py .venv-python "python $(NEWEST).*"
+	$(MAKE) PYTHON=.venv-python/bin/python VENV=.venv-newest .venv-newest/installed
+	touch $@
+
 # These need Chromium, chromedriver, Firefox, geckodriver and pdflatex with booktabs on the PATH.
-test-slow: $(VENV)/installed .venv-r/installed
+test-slow: $(VENV)/installed .venv-r/installed .venv-python/installed
 	"$(BIN)/pytest" -n 2 -m slow
 	$(MAKE) test-newest
 
-test-newest: $(VENV)/installed
-	"$(BIN)/python" tests/support/conda_forge.py .venv-python "python $(NEWEST).*"
-	$(MAKE) PYTHON=.venv-python/bin/python VENV=.venv-newest .venv-newest/installed
+test-newest: .venv-python/installed
 	.venv-newest/bin/pytest -n 2 --dist loadfile
 
 test-cluster: $(VENV)/installed

@@ -1,4 +1,4 @@
-"""`conda_forge.py FOLDER PACKAGE...` installs the Python and the R that `make test-slow` needs."""
+"""`conda_forge.py FOLDER PACKAGE...` installs the Python, R and CmdStan of `make test-slow`."""
 
 import asyncio
 import os
@@ -6,12 +6,20 @@ import sys
 
 import rattler
 
+from heldout.cmdstan import mirrors
 
-async def install(folder, *wanted):
-    machine = rattler.VirtualPackage.detect()
-    packages = await rattler.solve(["conda-forge"], wanted, virtual_packages=machine)
-    await rattler.install(packages, os.path.abspath(folder), show_progress=False)
+
+def install(folder, *wanted):
+    settings = mirrors.conda_settings()
+    config, machine = mirrors.network_config(settings), rattler.VirtualPackage.detect()
+
+    async def solve_and_install():
+        sources, gateway = [mirrors.channel(settings)], rattler.Gateway.from_config(config)
+        packages = await rattler.solve(sources, wanted, gateway, virtual_packages=machine)
+        await rattler.install(packages, os.path.abspath(folder), show_progress=False, config=config)
+
+    asyncio.run(solve_and_install())
 
 
 if __name__ == "__main__":
-    asyncio.run(install(*sys.argv[1:]))
+    install(*sys.argv[1:])

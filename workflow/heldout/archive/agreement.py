@@ -16,8 +16,7 @@ _FALSE_ALARMS = 1e-4  # a study's chance of one, if the errors were known exactl
 _ROUNDING = 0.002  # nats; control variates can leave an error that is too small to estimate
 _OPTIMISER = 0.01  # the error of AIC and BIC
 _RELIABLE_K = 0.5  # above it PSIS has no finite variance
-_PSIS_INFLATION = 3  # of the error, for weights that leave a tenth of the effective draws
-_CHI_SQUARE_KURTOSIS = 15  # a log-likelihood is about a squared normal at worst
+_PSIS_INFLATION = 1.5  # of WAIC's error, for weights that leave half of the effective draws
 _SHARED_DRAWS = 2  # the units' errors are correlated, which widens that of a total
 _FEWEST_DRAWS = 100  # effective ones, assumed where the fit does not say
 _CRITERIA_OF = {"psis": "elpd_psis", "waic": "elpd_waic"}  # any other method is `elpd_exact`
@@ -135,8 +134,10 @@ def _unit_errors(units: pd.DataFrame, parameters: pd.DataFrame) -> pd.DataFrame:
     """Only exact scores come with an error. The others' follow from the variance of log_lik."""
     draws = min(_effective_draws(parameters), default=_FEWEST_DRAWS)
     variance = np.fmax(units["p_waic"], units["lppd"] - units["elpd_psis"]).fillna(np.inf)
-    plain = np.sqrt((variance.abs() + (_CHI_SQUARE_KURTOSIS - 1) * variance**2) / draws)
-    psis = (_PSIS_INFLATION * plain).where(units["pareto_k"] <= _RELIABLE_K, np.inf)
+    lppd = np.sqrt(variance.abs() / draws)
+    # A normal's sample variance has a variance of 2 v² a draw, and skew adds a few v.
+    waic = np.sqrt((4 * variance.abs() + 2 * variance**2) / draws)
+    psis = (_PSIS_INFLATION * waic).where(units["pareto_k"] <= _RELIABLE_K, np.inf)
     # A unit's own error is a noisy estimate, so the larger of the two is taken.
-    exact = np.fmax(units["mcse_exact"], plain.where(np.isfinite(plain))).fillna(np.inf)
-    return pd.DataFrame({"elpd_exact": exact, "elpd_psis": psis, "elpd_waic": plain, "lppd": plain})
+    exact = np.fmax(units["mcse_exact"], lppd.where(np.isfinite(lppd))).fillna(np.inf)
+    return pd.DataFrame({"elpd_exact": exact, "elpd_psis": psis, "elpd_waic": waic, "lppd": lppd})

@@ -46,13 +46,14 @@ def main(arguments: Namespace) -> int:
 def _accepted(archive: Path, folder: Path, arguments: Namespace) -> ResultsFolder:
     """The archive's own results, once it is unpacked and the user has agreed to run it."""
     config = unpack(archive, folder)
-    published = ResultsFolder(folder / UNPACKED / PUBLISHED)
     try:
+        published = ResultsFolder(folder / UNPACKED / PUBLISHED)
         count = len(published.run.models)
         for table in (schema.CRITERIA, schema.POINTWISE, schema.COMPARISON, schema.PARAMETERS):
             table.typed(published.table(table))
     except ValueError as error:
-        raise HeldoutError(f"the results in {archive} cannot be read: {error}") from None
+        cause = str(error).partition(" Delete it")[0]  # that advice is for one's own results
+        raise HeldoutError(f"the results in {archive} cannot be read: {cause}") from None
     if (settings := build_settings(config)) and not arguments.allow_build_options:
         raise HeldoutError(
             f"the archive asks to be compiled with {' '.join(map(repr, settings))}. That can run "
