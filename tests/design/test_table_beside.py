@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from heldout.audit.together import check_together
 from heldout.config.validation import validate
@@ -58,6 +59,25 @@ def test_a_transformed_response_is_scored_on_the_scale_of_the_column(bench, y, s
     np.testing.assert_allclose(other.outcome.log_jacobian["y"], np.log(slope), atol=1e-7)
 
 
+@pytest.mark.parametrize(
+    ("y", "summary", "slope"),
+    [
+        (stats.zscore(REACTION), "scale(Reaction)", 1 / REACTION.std()),
+        (
+            stats.zscore(np.log2(REACTION)),
+            "scale(log(Reaction))",
+            1 / REACTION / np.log(REACTION).std(),
+        ),
+        (REACTION - REACTION.mean(), "(Reaction - mean(Reaction))", 1),
+        (REACTION / REACTION.std() / 2, "Reaction / sd(Reaction)", 0.5 / REACTION.std()),
+    ],
+)
+def test_the_audit_is_told_of_a_response_that_was_centred_or_scaled(bench, y, summary, slope):
+    plan = prepared(bench, y.round(4)).plan
+    assert plan.summary_inputs["y"][0].endswith(summary) and "Reaction" in plan.response_columns
+    np.testing.assert_allclose(plan.outcome.log_jacobian.get("y", 0), np.log(slope), atol=1e-4)
+
+
 def test_codes_agree_with_labels(bench):
     outcome = prepared(bench, [0, 1] * 6).plan.outcome
     assert outcome.expression == 'levels(late, "no", "yes") - 1'
@@ -77,6 +97,14 @@ def test_codes_agree_with_labels(bench):
 def test_rows_that_disagree_are_refused(bench, y, frame, keys, message):
     with pytest.raises(HeldoutError, match=message):
         prepared(bench, y, frame, **keys)
+
+
+def test_the_response_chooses_no_rows_under_its_name_in_the_json(bench):
+    cv = {"scheme": "holdout", "test": "y > 250"}
+    with pytest.raises(HeldoutError, match="reads the response"):
+        prepared(bench, REACTION, cv=cv)
+    northing = FRAME.assign(y=25 * np.arange(12))  # the table's own column of that name
+    assert [unit.label for unit in prepared(bench, REACTION, northing, cv=cv).scheme.units] == [12]
 
 
 def test_only_a_model_of_json_takes_the_table():

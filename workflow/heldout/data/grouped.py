@@ -1,6 +1,6 @@
 """The entries of `inputs` that gather a long table's rows by group."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -31,8 +31,7 @@ class GroupSource:
 
     text: str
     columns: set[str]
-    values: np.ndarray | None = None  # by row, if it is one number for each group
-    of_row: np.ndarray | None = None  # each row's group
+    by_row: Sequence[np.ndarray] = ()  # its values for each group, and the columns behind them
 
 
 def grouped_columns(entry: GroupedInput, table: Table) -> set[str]:
@@ -77,6 +76,7 @@ class Grouper:
                     self._pad(name, entry)
                 elif not entry.arranges:
                     self._stack(name)
+                    self._require_rows_in_step(name)
 
     def _turn(self, name: str) -> tuple[int, bool]:
         """Lengths show which size counts the groups, and integers may number further groups."""
@@ -112,19 +112,20 @@ class Grouper:
             return Input(kind, origin, counts[entry.kind].astype(float))
         if entry.summary:
             parts, texts = [summarised(entry.summary, self.table, groups)], [entry.summary]
+            read = []
         else:
-            given = from_entry(entry.value, kind, self._group_table(entry, groups))
+            table = self._group_table(entry, groups)
+            given = from_entry(entry.value, kind, table)
             parts, texts = [replace(part, column="") for part in given.parts], given.texts
             if not texts or not any(part.data.ndim for part in parts):
                 raise HeldoutError("`value` should be a column, or an expression of columns.")
+            read = [table.columns[c] for text in texts for c in used_columns(text, table)]
+        shown = [x[groups.of_row] for x in (*read, *(part.data for part in parts)) if x.ndim]
+        self.sources[name] = replace(self.sources[name], by_row=shown)
         given = Input(kind, f"{what} for {origin}", texts=texts, parts=parts)
-        if len(kind.shape) == 1:
-            by_row = replace(parts[0], data=parts[0].data[groups.of_row])
-            self.sources[name] = replace(
-                self.sources[name], values=by_row.data, of_row=groups.of_row
-            )
-            if given.group_count:
-                self.indices.append(self._index(name, given, by_row, set()))
+        if len(kind.shape) == 1 and given.group_count:
+            codes = replace(parts[0], data=parts[0].data[groups.of_row])
+            self.indices.append(self._index(name, given, codes, set()))
         return given
 
     def _find_groups(self, name: str, entry: GroupedInput, kind: syntax.Type) -> Groups:
@@ -146,6 +147,8 @@ class Grouper:
 
     def _may_count_groups(self, index: GroupIndex, entry: GroupedInput) -> bool:
         """Unlike the lengths, the `upper=T` of a trial's number does not count the groups."""
+        if index.variable in self.entries and index.columns - {self.table.header(entry.groups)}:
+            return False
         return len(np.unique(index.codes)) == len(set(self.table.labels(entry.groups)))
 
     def _group_table(self, entry: GroupedInput, groups: Groups) -> Table:
@@ -168,6 +171,31 @@ class Grouper:
         count = len(groups.labels)
         data = np.column_stack([p.data if p.data.ndim else [p.data] * count for p in given.parts])
         given.data = data[:, 0] if len(given.type.shape) == 1 else data.T if axis else data
+
+    def _require_rows_in_step(self, name: str) -> None:
+        """Where the program finds a row's group by its place, the rows must be in those places."""
+        given, (groups, axis), arranged = self.found[name], self.groups[name], self.arrangement
+        if axis is None:
+            return
+        for padded, across in arranged.group_axes.items():
+            if self.found[padded].type.shape[1 - across] == given.type.shape[axis]:
+                places = np.concatenate([np.arange(size) for size in arranged.sizes])
+                for row in np.array(arranged.order)[groups.of_row[arranged.order] != places][:1]:
+                    raise HeldoutError(
+                        f"it has a value for each {groups.column}, but row {self.table.rows[row]} "
+                        f"is not in the place of its {groups.column} in the padded {padded}. Set "
+                        f"`order_by: {groups.column}`. If groups have gaps, pad {name} as well."
+                    )
+        is_indexed = any(
+            index.variable not in self.entries and np.array_equal(index.codes, groups.of_row + 1)
+            for index in self.indices
+        )
+        are_sizes = given.type.base == "int" and np.array_equal(given.data, groups.sizes)
+        if are_sizes and not (arranged.by or is_indexed) and (np.diff(groups.of_row) < 0).any():
+            raise HeldoutError(
+                f"it holds the groups' lengths, but the rows are not in the order of "
+                f"index({groups.column}). Write `{{sizes: {groups.column}}}`, which sorts them."
+            )
 
     def _arrange(self) -> None:
         if not (names := [name for name, entry in self.entries.items() if entry.arranges]):
