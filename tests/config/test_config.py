@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from heldout.config.reading import read_yaml
-from heldout.config.settings import Config, CrossValidation, Model, Sampler
+from heldout.config.settings import Build, Config, CrossValidation, Model, Sampler
 from heldout.config.validation import validate
 from heldout.core import limits
 from heldout.core.errors import HeldoutError
@@ -174,7 +174,8 @@ def test_every_name_has_a_folder_of_its_own_that_is_one_plain_part():
 
 def test_the_manual_has_every_key_and_limit():
     manual = (Path(__file__).parents[2] / "docs" / "config.md").read_text("utf-8")
-    keys = [key.name for part in (Config, Sampler, CrossValidation, Model) for key in fields(part)]
+    parts = Config, Sampler, CrossValidation, Build, Model
+    keys = [key.name for part in parts for key in fields(part)]
     assert [key for key in keys if f"`{key}`" not in manual] == []
     figures = [f"{value:,}" for name, value in vars(limits).items() if name.isupper()]
     assert [figure for figure in figures if f"| {figure} |" not in manual] == []

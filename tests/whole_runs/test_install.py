@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from heldout.cli.main import EXAMPLES
+from manual import follow_tutorial
 
 pytestmark = pytest.mark.slow
 
@@ -58,16 +59,13 @@ def test_the_wheel_carries_the_examples_and_no_results(wheel):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_runs_the_example(source, wheel, tmp_path, origin):
-    """The dependencies are this environment's; heldout's own files are the installed ones."""
-    site, work = tmp_path / "site", tmp_path / "work"
+def test_a_new_environment_with_an_empty_cache_runs_the_tutorial(source, wheel, tmp_path, origin):
+    programs, example = tmp_path / "venv" / "bin", tmp_path / "example"
+    inherited = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "CMDSTAN")}
+    environment = inherited | {"HELDOUT_CACHE": str(tmp_path / "cache")}
     package = wheel if origin == "wheel" else f"git+{source.as_uri()}"
-    call(*PIP, "install", "--no-deps", "--target", site, package)
-    options = {"env": os.environ | {"PYTHONPATH": str(site)}, "cwd": tmp_path}
-    rules = call(sys.executable, "-c", "import heldout; print(heldout.RULES)", **options)
-    assert rules.startswith(str(site))
-    command = site / "bin" / "heldout"
-    call(command, "init", work, **options)
-    assert "21 folds" in call(command, "check", "--directory", work, **options)
-    assert "student_t" in call(command, "run", "--cores", "2", "--directory", work, **options)
-    assert (work / "results" / "report.html").exists()
+    call(sys.executable, "-m", "venv", programs.parent)
+    call(programs / "pip", "install", "--quiet", package, env=environment)
+    call(programs / "heldout", "init", example, env=environment)
+    assert "21 folds" in call(programs / "heldout", "check", "-d", example, env=environment)
+    follow_tutorial(tmp_path / "tutorial", [programs / "heldout"], env=environment)

@@ -18,7 +18,7 @@ template <typename T> T twice(const T& x, std::ostream*) { return FACTOR * x; }
 def assert_exact(project, prior_scale):
     x, y = np.array(COLUMNS["x"])[:, None], np.array(COLUMNS["y"])
     found = project.criteria("a")
-    expected = regression_loo(x, y, 1, prior_scale).sum()
+    expected = sum(regression_loo(x, y, sigma=1, prior_scale=prior_scale))
     assert found["elpd_exact"] == pytest.approx(expected, abs=4 * found["mcse_exact"] + 1e-3)
 
 
