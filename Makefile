@@ -45,7 +45,7 @@ test-cluster: $(VENV)/installed
 	"$(BIN)/pytest" -m cluster
 
 bench: $(VENV)/installed
-	"$(BIN)/python" benchmarks/run.py $(if $(CASES),--cases "$(CASES)") $(STUDIES)
+	"$(BIN)/python" benchmarks/run.py $(if $(CASES),--cases "$(CASES)") $(if $(COSTS),--costs "$(COSTS)") $(STUDIES)
 
 clean:
 	rm -rf results/* logs .snakemake

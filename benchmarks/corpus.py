@@ -26,7 +26,7 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from heldout.core.records import load_record
+import projects
 from heldout.pipeline.paths import Paths
 
 TOP_LEVEL_KEYS = ("cv", "sampler")
@@ -143,9 +143,7 @@ def try_project(folder: Path, options: argparse.Namespace) -> Outcome:
     converged = forecast = cpu = None
     if code == 0:
         converged, before = ", full fit: " not in printed, children_cpu()
-        found = folder.glob(str(Paths().model("*").forecast))
-        ranges = [load_record(path, tuple[float, float]) for path in found]
-        forecast = sum(low for low, _ in ranges), sum(high for _, high in ranges)
+        forecast = projects.forecast(folder)
         code, printed = heldout(folder, options.seconds - (time.monotonic() - start), *command)
         cpu = round(children_cpu() - before, 1)
     run, message = ended(folder, code, printed)

@@ -11,6 +11,8 @@ import yaml
 from heldout.cmdstan.compile import compile_program
 from heldout.cmdstan.toolchain import ensure_toolchain
 from heldout.config.reading import read_yaml
+from heldout.core.records import load_record
+from heldout.pipeline.paths import Paths
 from heldout.pipeline.prepare import Prepared, prepare
 from heldout.pipeline.project import Project
 from heldout.results.tables import read_table
@@ -53,6 +55,13 @@ def run(folder: Path, *flags: object, cores: int = 2, **environment: str) -> Cos
 
 def results(folder: Path, name: str) -> pd.DataFrame:
     return read_table(folder / "results" / f"{name}.csv")
+
+
+def forecast(folder: Path) -> tuple[float, float]:
+    """The least and the most CPU seconds that a run foretold after its full fits."""
+    found = folder.glob(str(Paths().model("*").forecast))
+    ranges = [load_record(path, tuple[float, float]) for path in found]
+    return sum(low for low, _ in ranges), sum(high for _, high in ranges)
 
 
 def truths(folder: Path) -> dict[str, float]:

@@ -1,7 +1,8 @@
 """Measure heldout and its peers, and write the tables into docs/performance.md.
 
-Usage: run.py [--cases FOLDER] [STUDY...]. FOLDER holds the projects roaches, radon and wells, each
-with an expected.json of true values; their data are not part of this repository.
+Usage: run.py [--cases FOLDER] [--costs FOLDER] [STUDY...]. The first holds the projects roaches,
+radon, wells and effect_per_row, each with an expected.json of true values. The second holds any
+hard projects to measure in fits. Their data are not part of this repository.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 import arrays
+import costs
 import derived
 import honesty
 import projects
@@ -57,11 +59,16 @@ def others(scratch: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=Path)
+    parser.add_argument("--costs", type=Path)
     parser.add_argument("studies", nargs="*")
     arguments = parser.parse_args()
+    hard = [path.parent for path in sorted(Path(arguments.costs or HERE).glob("*/config.yaml"))]
+    if arguments.cases and (arguments.cases / "effect_per_row").exists():
+        hard.insert(0, arguments.cases / "effect_per_row")
     studies = {
         "classic": lambda scratch: classic(arguments.cases.absolute(), scratch),
         "others": others,
+        "costs": lambda scratch: costs.study(hard, scratch),
         "derived": derived.study,
         "first": refits.first_run,
         "arrays": lambda _: arrays.study(),

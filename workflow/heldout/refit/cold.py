@@ -75,12 +75,14 @@ def suspects(supply: Supply, names: list[str], log_density: np.ndarray) -> dict[
     if not runs:
         return {}
 
-    def joined(span: Span) -> np.ndarray:
-        return np.concatenate([np.median(run.log_lik(span), axis=1) for run in runs.values()])
-
     with np.errstate(invalid="ignore"):
+        # A mode is a trap, so a whole chain stays in it: each is judged by its mean.
+        log_lik = np.concatenate([run.outputs(0, ends[-1]).mean(axis=1) for run in runs.values()])
         full = np.concatenate([_full_density(r.posterior, run) for r, run in runs.items()])
-        risks = {out: _risk(supply, out, full, joined(out), log_density) for out in scheme.folds}
+        risks = {
+            out: _risk(supply, out, full, log_lik[:, slice(*out)].sum(axis=1), log_density)
+            for out in scheme.folds
+        }
     found = sorted((out for out in risks if risks[out].max() > 0), key=lambda o: -risks[o].max())
     draws = np.concatenate([run.kept[:, -1] for run in runs.values()])
     return {
@@ -90,7 +92,7 @@ def suspects(supply: Supply, names: list[str], log_density: np.ndarray) -> dict[
 
 
 def _full_density(posterior: Posterior, run: Run) -> np.ndarray:
-    return np.median(run.column("lp__") + run.log_lik(posterior.out), axis=1)
+    return (run.column("lp__") + run.log_lik(posterior.out)).mean(axis=1)
 
 
 def _risk(

@@ -78,7 +78,7 @@ def refits(results: RunView) -> Iterator[Check]:
             "Dispersed starts",
             [f"{named(name)}: Stan could start no run from random values." for name in unchecked],
             "At least one fold is run again from dispersed starts.",
-            affects=f"If a fold has a second mode, the elpd of {results.whom(unchecked)} misses it.",
+            affects=f"The elpd of {results.whom(unchecked)} would miss a fold's second mode.",
             advice="Declare each parameter's bounds, so that any value within them is possible.",
             admission=f"No fold of {results.whom(unchecked)} could be run from dispersed starts.",
         )
