@@ -20,7 +20,7 @@ def released(folder, version):
     return Project(shutil.copytree(STORED / f"format-{version}", folder / "old"))
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_its_results_load(version):
     results = STORED / f"format-{version}" / "results"
     stored, loaded = pd.read_csv(results / "criteria.csv"), heldout.load(results)
@@ -54,6 +54,16 @@ def test_its_draws_are_used_and_none_is_sampled_again(tmp_path, version):
     truth = regression_loo(data[["x"]], data["y"], prior_scale=2)
     assert abs(new["elpd_exact"] - np.sum(truth)) < 4 * new["mcse_exact"]
     assert jobs_run(project) == set()
+
+
+def test_format_3_is_scored_again_from_its_draws(tmp_path):
+    project = released(tmp_path, 3)
+    old, draws = project.criteria("a"), project.results.glob("draws/*/*")
+    stored = {path: path.read_bytes() for path in draws}
+    project.run()
+    assert {path: path.read_bytes() for path in project.results.glob("draws/*/*")} == stored
+    assert project.criteria("a")["elpd_exact"] == pytest.approx(old["elpd_exact"], abs=1e-9)
+    assert heldout.load(project.results).run["format_version"] == FORMAT_VERSION
 
 
 def test_a_released_refit_with_a_block_of_zeros_is_sampled_again(tmp_path):
