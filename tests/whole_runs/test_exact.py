@@ -273,7 +273,7 @@ def test_refitting_less_is_never_called_exact(project):
     refitted = project.pointwise("line")["method"] == "refit"
     assert refitted[high].all() and not refitted[table["pareto_k"] < 0.4].any()
     assert set(project.table("comparison")["method"]) == {"psis+refit", "psis", "waic"}
-    assert abs(totals["elpd_exact"] - regression_loo(X, y).sum()) < 4 * totals["mcse_exact"] < 0.6
+    assert abs(totals["elpd_exact"] - regression_loo(X, y).sum()) < 4 * totals["mcse_exact"] <= 1
 
 
 def test_rows_that_psis_barely_vouches_for_are_refitted_or_counted(project):

@@ -49,21 +49,28 @@ class Samples(FullLikelihood):
         return sum(chains * draws for chains, draws in self.shapes(posterior))
 
     def controls(self, posterior: Posterior) -> Controls | None:
-        runs, shapes = self.runs[posterior], self.shapes(posterior)
-        if not self.controlled or any(run.column("divergent__").any() for run in runs):
+        runs, slopes = self.runs[posterior], self.slopes if posterior == FULL else None
+        diverged = any(run.column("divergent__").any() for run in runs)
+        if not self.controlled or diverged or (posterior == FULL and not slopes):
             return None
-        slopes = self.slopes if posterior == FULL else None
-        pieces = [(slopes.gradients, slopes.positions) if slopes else None] * (posterior == FULL)
-        pieces += [_flat(run, slopes.known if slopes else slice(None)) for run in runs]
-        latest = list(takewhile(lambda piece: piece is not None, reversed(pieces)))[::-1]
-        if not latest or (posterior == FULL and len(latest) < len(pieces)):
+        # A fold's first run may have no gradients, and a run of format 1 has no positions.
+        usable = list(takewhile(lambda run: run.gradients is not None, reversed(runs)))[::-1]
+        gradients = [_flat(run.gradients) for run in usable if run.gradients is not None]
+        positions = [_flat(run.positions) for run in usable if run.positions is not None]
+        if len(usable) < len(runs) if slopes else not usable:
             return None
-        gradients, positions = map(np.concatenate, zip(*filter(None, latest), strict=True))
-        odd = [np.repeat(np.arange(n) % 2 == 1, draws) for n, draws in shapes[-len(latest) :]]
-        every = np.arange(gradients.shape[1])
-        known, variable = (slopes.known, slopes.variable) if slopes else (every, every)
-        skipped = self.count(posterior) - len(gradients)
-        return Controls(gradients, np.concatenate(odd), positions, known, variable, skipped)
+        if slopes:
+            known, variable = slopes.known, slopes.variable
+            gradients = [slopes.gradients, *gradients]
+            positions = [slopes.positions, *(part[:, known] for part in positions)]
+        else:
+            known = variable = np.arange(gradients[0].shape[1])
+        if len(positions) < len(gradients):
+            known, positions = known[:0], [part[:, :0] for part in gradients]
+        shapes = self.shapes(posterior)[-len(gradients) :]
+        odd = np.concatenate([np.repeat(np.arange(n) % 2 == 1, draws) for n, draws in shapes])
+        skipped = self.count(posterior) - len(odd)
+        return Controls(np.vstack(gradients), odd, np.vstack(positions), known, variable, skipped)
 
     def of_posterior(self, span: Span) -> np.ndarray:
         return self.log_lik(FULL, span)
@@ -86,7 +93,5 @@ class Samples(FullLikelihood):
                 yield from [Ratios(*row)] * times
 
 
-def _flat(run: Run, known: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray] | None:
-    if run.gradients is None or run.positions is None:
-        return None
-    return run.gradients.reshape(run.count, -1), run.positions.reshape(run.count, -1)[:, known]
+def _flat(by_chain: np.ndarray) -> np.ndarray:
+    return by_chain.reshape(-1, by_chain.shape[-1])
