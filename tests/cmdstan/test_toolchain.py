@@ -10,6 +10,7 @@ import pytest
 
 import heldout
 from heldout import HeldoutError
+from heldout.api.arguments import draft_project
 from heldout.cli.main import main
 from heldout.cmdstan.compile import _main_object, compile_program, executable_path
 from heldout.cmdstan.options import BuildOptions
@@ -76,6 +77,12 @@ def test_flags_that_move_numbers_are_in_the_keys(bench, own_cmdstan):
     bench.toolchain = own_cmdstan("STANCFLAGS += --O1 --warn-pedantic\nCXXFLAGS += -mfma -g\n")
     assert bench.toolchain.numerical_flags == ["--O1", "-mfma"]
     assert len({*keys, key()}) == 6
+
+
+def test_a_call_copies_the_header_into_its_project(tmp_path):
+    (header := tmp_path / "own.hpp").touch()
+    draft = draft_project({"a": EXTERNAL}, {"data": {"N": 1}, "build": {"header": header}})
+    assert draft.files[draft.config["build"]["header"]] == header
 
 
 def test_executables_keep_their_places_unless_options_are_given(toolchain):

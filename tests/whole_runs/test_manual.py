@@ -51,10 +51,10 @@ def test_the_code_of_the_api_page(toolchain, tmp_path, monkeypatch):
     data = {"N": 16, "K": 2, "X": np.c_[days**0, days], "y": reaction, "sigma": 1, "prior_scale": 9}
     built = compile_program(toolchain, read_source(toolchain.stanc, program).text)
     model = cmdstanpy.CmdStanModel(exe_file=built)
-    fits = [model.sample(data | {"sigma": sigma}, seed=1) for sigma in (1, 2)]
+    fits = [model.sample(data | {"sigma": sigma}, seed=1, show_progress=False) for sigma in (1, 2)]
     model._stan_file = str(program)  # giving it at the start would compile it again
     names = {"model": model, "data": data, "stan_data": data, "sleep": sleep, "az": az}
-    names |= {"fit": fits[0], "other_fit": fits[1]} | vars(stats)
+    names |= vars(stats) | {"fit": fits[0], "other_fit": fits[1]}
 
     first, grouped, *others = (text for _, _, text in blocks("docs/api.md"))
     exec(first, names)

@@ -75,6 +75,9 @@ class _Files:
         for key in (key for key in _TABLE_KEYS if keys.get(key) is not None):
             with _about(f"models.{model}.{key}" if model else key):
                 found[key] = self._table(keys[key], f"{folder(model)}.{key}" if model else key)
+        if isinstance(build := keys.get("build"), Mapping) and build.get("header"):
+            header = _existing(str(build["header"]))
+            found["build"] = {**build, "header": self.add("stan", header.name, header)}
         return found
 
     def entry(self, given: Any, stem: str, data: Any) -> Any:
