@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from heldout.data.expressions import evaluate_columns
+from heldout.data.interpreter import Interpreter
 from heldout.data.table import Table
 
 X = np.array([1.0, 2, 3, 4, 5, 9])
@@ -28,3 +30,16 @@ def test_orthogonal_polynomials_are_those_of_a_qr_decomposition():
     expected = (q * np.sign(np.diag(r))).T[1:]
     np.testing.assert_allclose(columns("poly(x, 4)"), expected, atol=1e-10)
     np.testing.assert_allclose(columns("poly(year, 4)"), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("text", "headings"),
+    [
+        ("log(x) * dummies(g)", ["log(x) * g = b", "log(x) * g = c"]),
+        ("x / 2 * dummies(g) * (x - 1)", ["x / 2 * g = b * (x - 1)", "x / 2 * g = c * (x - 1)"]),
+        ('x * dummies(levels(h, "w", "v", "u"))', ["x * h = v", "x * h = u"]),
+        ("poly(sqrt(x), 1)", ["poly(sqrt(x)), degree 1"]),
+    ],
+)
+def test_each_column_is_named_by_all_that_it_is_made_of(text, headings):
+    assert list(Interpreter(text, TABLE).result().headings) == headings

@@ -39,6 +39,7 @@ BOTH = {"beta.1": "age", "beta.2": "log(dose)"}
         ("mu = X[:, 2:K] * beta;", {}),
         ("mu = X * beta[{2, 1}];", {}),
         ("mu = X * beta * c;", {}),
+        ("target += X'[1] * u;", {}),
         ("for (k in 2:K) mu[n] += X[n, k] * beta[k];", {}),
         ("target += sum(X' * u) + sum(u' * X);", {}),
     ],

@@ -33,6 +33,21 @@ class Expression:
     operators: tuple[str, ...] = ()
     arguments: tuple["Expression", ...] = ()
 
+    def __str__(self) -> str:
+        if self.function:
+            return f"{self.function}({', '.join(map(str, self.arguments))})"
+        if self.operators:
+            first, *others = (node.operand for node in self.arguments)
+            return " ".join([first, *map("{} {}".format, self.operators, others)])
+        if isinstance(self.constant, float):
+            return f"{self.constant:.15g}"
+        return self.column or f'"{self.constant}"'
+
+    @property
+    def operand(self) -> str:
+        """Its text beside an operator."""
+        return f"({self})" if self.operators else str(self)
+
     def walk(self, skip: Collection[str] = ()) -> Iterator["Expression"]:
         yield self
         for argument in () if self.function in skip else self.arguments:

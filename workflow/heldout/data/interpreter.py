@@ -90,8 +90,16 @@ class Interpreter:
             values = list(map(self._compare, operators, values, values[1:]))
             operators = ("&",) * (len(values) - 1)
         result = values[0]
-        for operator, value in zip(operators, values[1:], strict=True):
-            result = self._operate(operator, result, value)
+        for at, (operator, value) in enumerate(zip(operators, values[1:], strict=True), 1):
+            if operator == "*" and max(result.data.ndim, value.data.ndim) > 1:
+                before = replace(node, operators=operators[: at - 1], arguments=node.arguments[:at])
+                texts = (
+                    str(before) if at > 1 else node.arguments[0].operand,
+                    node.arguments[at].operand,
+                )
+                result = self._interaction(result, value, texts)
+            else:
+                result = self._operate(operator, result, value)
         return result
 
     def _aligned(self, *values: Value) -> tuple[Value, ...]:
@@ -113,17 +121,15 @@ class Interpreter:
         return self._aligned(*values)
 
     def _operate(self, operator: str, *values: Value) -> Value:
-        if operator == "*" and any(value.data.ndim > 1 for value in values):
-            return self._interaction(*values)
         return maths.apply(*maths.OPERATORS[operator], *self._numbers(*values))
 
-    def _interaction(self, left: Value, right: Value) -> Value:
+    def _interaction(self, left: Value, right: Value, texts: tuple[str, str]) -> Value:
         self._numbers(*(Value(v.data.sum(axis=1)) if v.data.ndim > 1 else v for v in (left, right)))
         first, second = (
             v.data if v.data.ndim > 1 else v.data.reshape(-1, 1) for v in (left, right)
         )
         self._check_size(max(len(first), len(second)), first.shape[1] * second.shape[1])
-        own, other = (value.headings or (value.column or "…",) for value in (left, right))
+        own, other = left.headings or texts[:1], right.headings or texts[1:]
         headings = tuple(f"{a} * {b}" for b in other for a in own)
         return Value(products(first, second), headings=headings[: first.shape[1] * second.shape[1]])
 
@@ -142,7 +148,7 @@ class Interpreter:
         if degree >= (distinct := len(np.unique(x))):
             self.fail(f"the degree must be less than the number of distinct values, {distinct}.")
         self._check_size(len(x), degree)
-        name = f"{function}({nodes[0].column or '…'})"
+        name = f"{function}({nodes[0]})"
         headings = tuple(f"{name}, degree {power}" for power in range(1, degree + 1))
         return Value(BASES[function](x, degree), headings=headings)
 
@@ -192,7 +198,7 @@ class Interpreter:
                 return codes
             self._check_size(len(codes.data), len(codes.levels) - 1)
             indicators = (codes.data[:, None] == np.arange(2, len(codes.levels) + 1)) * 1.0
-            name = nodes[0].column or self.text
+            name = nodes[0].arguments[0] if nodes[0].function == "levels" else nodes[0]
             return Value(indicators, headings=tuple(f"{name} = {v}" for v in codes.levels[1:]))
         if function in maths.SUMMARIES:
             return self._summary(function, nodes[0])

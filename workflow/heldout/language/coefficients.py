@@ -75,6 +75,8 @@ class _Reader:
             ):
                 continue
             matrix, vector = _untransposed(matrix), _untransposed(vector)
+            if any(isinstance(node, s.Postfix) for node in s.walk(matrix)):
+                continue  # `X'[k]` is a column
             name, texts = root(vector) or "", self.inputs.get(root(matrix) or "", ())
             if self.drawn.get(name) != 1 or self.data.get(root(matrix) or "") != 2:
                 continue
