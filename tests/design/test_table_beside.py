@@ -30,11 +30,11 @@ def prepared(bench, y, frame=FRAME, **keys):
     return bench.prepare(PROGRAMS / "regression.stan", data, as_json=True, table="rows.csv", **keys)
 
 
-def test_the_table_names_the_groups_and_is_the_data_shown(bench):
+def test_the_table_names_the_groups_and_only_its_used_columns_are_shown(bench):
     model = prepared(bench, REACTION, cv={"scheme": "group", "by": "Subject"})
     assert [unit.label for unit in model.scheme.units] == ["308", "332", "351"]
     assert model.scheme.entries(model.scheme.units[0].out).tolist() == [4, 5, 6, 7]
-    assert set(model.plan.observations) == set(FRAME)
+    assert set(model.plan.observations) == {"Days", "Reaction", "Subject"}
     assert "rows.csv" in model.plan.sources and "rows.csv" in model.plan.request.named_files
     by_key = prepared(bench, REACTION, cv={"scheme": "group", "by": "J_1"})
     assert [unit.label for unit in by_key.scheme.units] == ["1", "2", "3"]

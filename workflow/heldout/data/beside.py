@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -158,18 +159,29 @@ def _check_order(table: Table, stan: Table) -> None:
     count = len(table.rows)
     numeric = {c: x for c, x in table.columns.items() if x.dtype != object}
     ordered = {column: np.sort(values) for column, values in numeric.items()}
-    for key, given in (stan.json or {}).items():
+    for key, values in _lists_by_row(stan.json or {}, count):
+        # Two factors of a balanced design hold the same values, and so do two indices.
+        telling = 2 * len(np.unique(values)) > count and (values % 1 != 0).any()
+        own = np.sort(values)
+        alike = [c for c in numeric if telling or c == key]
+        alike = [c for c in alike if not _differs(ordered[c], own).any()]
+        if alike and all(_differs(numeric[c], values).any() for c in alike):
+            raise HeldoutError(
+                f"`table`: {table.path.name} holds the column {listing(alike)} in another "
+                f"order than `{key}` of {stan.path.name} does. Give the rows in one order."
+            )
+
+
+def columns_given(table: Table, data: Mapping[str, Any]) -> set[str]:
+    """The table's columns whose values Stan's data hold as they are."""
+    numeric = {c: x for c, x in table.columns.items() if x.dtype != object}
+    lists = (values for _, values in _lists_by_row(data, len(table.rows)))
+    return {c for values in lists for c, x in numeric.items() if not _differs(x, values).any()}
+
+
+def _lists_by_row(data: Mapping[str, Any], count: int) -> Iterator[tuple[str, np.ndarray]]:
+    """Each column of the numbers whose first dimension has this length, with their name."""
+    for key, given in data.items():
         array = np.asarray(given, object)
-        if array.shape[:1] != (count,) or not all(isinstance(x, int | float) for x in array.flat):
-            continue
-        for values in array.reshape(count, -1).T.astype(float):
-            # Two factors of a balanced design hold the same values, and so do two indices.
-            telling = 2 * len(np.unique(values)) > count and (values % 1 != 0).any()
-            own = np.sort(values)
-            alike = [c for c in numeric if telling or c == key]
-            alike = [c for c in alike if not _differs(ordered[c], own).any()]
-            if alike and all(_differs(numeric[c], values).any() for c in alike):
-                raise HeldoutError(
-                    f"`table`: {table.path.name} holds the column {listing(alike)} in another "
-                    f"order than `{key}` of {stan.path.name} does. Give the rows in one order."
-                )
+        if array.shape[:1] == (count,) and all(isinstance(x, int | float) for x in array.flat):
+            yield from ((key, values) for values in array.reshape(count, -1).T.astype(float))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from heldout.config.settings import Model, TableOptions
 from heldout.core.errors import HeldoutError
-from heldout.data.beside import response_expressions, with_json_columns
+from heldout.data.beside import columns_given, response_expressions, with_json_columns
 from heldout.data.binding import Bound, missing_rows
 from heldout.data.expressions import marked_rows, used_columns
 from heldout.data.table import Table, read_table
@@ -62,13 +63,21 @@ class ModelTables:
         }
         return replace(own_terms, expressions=found)
 
-    def observations(self, read: set[str], design: set[str], rows: int) -> dict[str, list[Any]]:
-        """The columns to keep: those of `data` that are `read`, and those of the design."""
+    def observations(
+        self, read: set[str], design: set[str], own_terms: Bound, rows: int
+    ) -> dict[str, list[Any]]:
+        """The columns to keep: those of `data` that are `read`, and those of the design.
+
+        The report holds their values, so a column that is not known to be used stays out.
+        """
         wanted = read | (design - set(self.beside.columns if self.beside else ()))
         kept = {name: x for name, x in self.data.columns.items() if name in wanted}
-        if self.beside:  # which of its columns went into the JSON is not known
-            own = sorted(self.beside.columns.items(), key=lambda item: item[0] not in design)
-            kept = {name + " (table)" * (name in kept): x for name, x in own} | kept
+        if table := self.beside:
+            texts = chain(*own_terms.expressions.values())
+            used = design.union(*(used_columns(text, table) for text in texts))
+            used |= columns_given(table, own_terms.values)
+            own = sorted(table.columns.items(), key=lambda item: item[0] not in design)
+            kept = {name + " (table)" * (name in kept): x for name, x in own if name in used} | kept
         return {name: column.tolist() for name, column in kept.items() if len(column) == rows}
 
 
