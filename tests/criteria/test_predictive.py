@@ -41,5 +41,5 @@ def test_pit_is_uniform_for_counts():
 def test_draws_without_weight_do_not_count_and_nan_does():
     result = summarise([[2, np.inf], [2, np.nan]], [5, 5], [0.5, 0.5], [[0, -np.inf], [0, 0]])
     np.testing.assert_equal(
-        list(vars(result).values()), [[value, np.nan] for value in (2, 2, 2, 1, 9, 3)]
+        list(vars(result).values()), [[value, np.nan] for value in (2, 2, 2, 1, 9, 3, 0)]
     )

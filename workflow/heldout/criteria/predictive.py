@@ -1,6 +1,6 @@
 """Means, intervals, calibration and errors from predictive replicates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,7 @@ class Predictions:
     pit: Floats
     squared_error: Floats  # unbiased, so a single one can be negative
     crps: Floats  # the continuous ranked probability score, as a loss; unbiased too
+    tied: Floats  # the probability of exactly the observed value
 
 
 def summarise(
@@ -37,7 +38,7 @@ def summarise(
     draws = np.asarray(replicates)
     y, u = (np.broadcast_to(np.asarray(v, np.float64), len(draws)) for v in (observed, uniform))
     logs = None if log_weights is None else np.broadcast_to(np.asarray(log_weights), draws.shape)
-    columns = np.empty((6, len(draws)))
+    columns = np.empty((len(fields(Predictions)), len(draws)))
     for block in blocks(draws.shape):
         values = take(draws, block)
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
@@ -58,7 +59,7 @@ def summarise_binary(log_score: ArrayLike, observed: Floats, uniform: Floats) ->
     one = np.where(observed == 1, given, 1 - given)
     lower, upper = (np.where(np.isnan(one), np.nan, 1 - one < p) for p in INTERVAL)
     pit = observed * (1 - one) + uniform * given
-    return Predictions(one, lower, upper, pit, (1 - given) ** 2, (1 - given) ** 2)
+    return Predictions(one, lower, upper, pit, (1 - given) ** 2, (1 - given) ** 2, given)
 
 
 def means_and_squared_errors(replicates: Floats, observed: Floats) -> Floats:
@@ -78,10 +79,11 @@ def _summarise_sorted(values: Floats, weights: Floats, y: Floats, u: Floats) -> 
     rows = np.arange(len(values))
     # The margin keeps rounding in the running sum from moving a quantile by one draw.
     lower, upper = (values[rows, (cumulative >= p - 1e-10).argmax(axis=1)] for p in INTERVAL)
-    pit = np.vecdot(weights, values < y[:, None]) + u * np.vecdot(weights, values == y[:, None])
+    tied = np.vecdot(weights, values == y[:, None])
+    pit = np.vecdot(weights, values < y[:, None]) + u * tied
     pit = np.where(np.isnan(y), np.nan, np.clip(pit, 0, 1))
     crps = _crps(counted - y[:, None], weights, cumulative)
-    return np.where(missing, np.nan, [mean, lower, upper, pit, squared_error, crps])
+    return np.where(missing, np.nan, [mean, lower, upper, pit, squared_error, crps, tied])
 
 
 def _crps(errors: Floats, weights: Floats, cumulative: Floats) -> Floats:

@@ -19,7 +19,6 @@ class Account:
     notes: list[str]  # sentences
     stan: str  # a generated quantities block that the user could paste
     free_lines: list[int]  # taken as likelihood, though they do not read the response
-    censors: bool  # some responses are only limits, which replicates cannot be set against
 
 
 def excerpt(statement: str) -> str:

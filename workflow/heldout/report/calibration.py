@@ -40,11 +40,21 @@ def pit_curve(pit: pd.Series) -> PitCurve | None:
     return PitCurve(grid, excess, _critical_value(n, len(grid) - 1) * _spread(grid, n))
 
 
+def censored(predictions: pd.DataFrame) -> pd.Series:
+    """A censored value has a prediction, but no PIT."""
+    return predictions["mean_cv"].notna() & predictions["pit"].isna()
+
+
+def model_curve(predictions: pd.DataFrame) -> PitCurve | None:
+    """The values that escape censoring are not a fair sample, so their PIT is not uniform."""
+    return None if censored(predictions).any() else pit_curve(predictions["pit"])
+
+
 def miscalibrated(results: RunView) -> list[str]:
     """The models whose curve leaves its band. For the rows of groups the band is too narrow."""
     if results.scheme.whole_groups:
         return []
-    curves = {name: pit_curve(table["pit"]) for name, table in results.predictions.items()}
+    curves = {name: model_curve(table) for name, table in results.predictions.items()}
     return [name for name, curve in curves.items() if curve and not curve.inside]
 
 
@@ -64,6 +74,8 @@ def reliability_bins(predictions: pd.DataFrame) -> pd.DataFrame:
 
 def coverage(predictions: pd.DataFrame, suffix: str) -> float:
     """The share of observed values inside their interval; `suffix` is "" or "_cv"."""
+    if censored(predictions).any():
+        return np.nan
     lower, upper = f"lower{suffix}", f"upper{suffix}"
     rows = predictions.dropna(subset=["observed", lower, upper])
     return rows["observed"].between(rows[lower], rows[upper]).mean()

@@ -95,6 +95,7 @@ def _render(results: RunView, plots: dict[str, dict[str, Plot]], saved: dict[str
         next_steps=checks.next_steps(results, found),
         tables=tables,
         high_k={name: points.high_k(results, name)["pareto_k"] for name in results.pointwise},
+        data_columns=points.data_columns(results),
         plots=plots,
         max_panels=MAX_PANELS,
         max_shifted=figures.MAX_SHIFTED,

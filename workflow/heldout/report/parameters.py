@@ -68,7 +68,7 @@ def shifts(results: RunView, model: str) -> dict[str, pd.DataFrame]:
 def fold_name(results: RunView, row: pd.Series) -> str:
     """What was held out."""
     if results.scheme.interleaved:
-        return f"fold {row['fold']:.0f}"
+        return f"fold {row['fold']:.0f}" if results.scheme.scores_all else "the test set"
     if results.scheme.forecasts:
         return f"all from {'row ' * results.labels_are_rows}{row['unit']}"
     return results.unit_name(row["unit"])

@@ -1,5 +1,6 @@
 """A results folder, read once and arranged as the report needs it."""
 
+import re
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -23,6 +24,7 @@ from heldout.results.schema import (
     PREDICTIONS,
 )
 
+_CATEGORICAL = re.compile(r"\bcategorical(_logit)?(_glm)?(_lu?pmf)?\s*\(")
 _MAX_IN_TITLE = 3
 _MAX_UNITS_NAMED = 12  # keeps a finding to a line or two
 
@@ -40,6 +42,9 @@ class RunView:
             schema.typed(folder.table(schema)) for schema in (DIFFERENCES, PARAMETERS, INFLUENCE)
         )
         self.run = folder.run
+        mark = self.observations.get("partial")
+        if self.run.partial and mark is not None and mark.dtype == bool and mark.all():
+            self.observations = self.observations.drop(columns="partial")  # not the user's data
         self.task, self.unit = self.run.task, self.run.task.unit
         self.scheme = SCHEMES[self.task.scheme]
         self.method = METHODS[self.run.main_method]
@@ -176,14 +181,21 @@ class RunView:
         return everyone if len(models) == len(self.models) > 1 else listing(map(named, models))
 
     @property
+    def categorical(self) -> bool:
+        """Whether a program has a distribution of categories, whose order may be arbitrary."""
+        return any(_CATEGORICAL.search(record.program) for record in self.records.values())
+
+    @property
     def leaking(self) -> list[str]:
         return [name for name, record in self.records.items() if abs(record.leak) > NOTABLE_LEAK]
 
-    def absences(self, labels: dict[str, str]) -> list[str]:
+    def absences(self, labels: dict[str, str], models: list[str] | None = None) -> list[str]:
         """Why these columns of the criteria are empty, each reason once."""
         missing: dict[tuple[str, str], list[str]] = {}
-        for name, record in self.records.items():
-            absent = {label: record.absent.get(column) for column, label in labels.items()}
+        for name in models or self.models:
+            absent = {
+                label: self.records[name].absent.get(column) for column, label in labels.items()
+            }
             for reason in dict.fromkeys(filter(None, absent.values())):
                 what = listing((label for label in absent if absent[label] == reason), last="or")
                 missing.setdefault((what, reason), []).append(name)

@@ -37,29 +37,32 @@ class ModelPredictions:
         self.criteria: dict[str, Any] = {}
         self.frequencies: Frequencies | None = None
         self.scores: PredictionScores | None = None
-        if found and not self._censored:
+        if found and not self._censored(found)[found.unit >= 0].any():
             self.frequencies = self._frequencies(found)
             self.criteria = self._errors(found)
         else:
             columns = ["mse", *(criterion.column for criterion in OF_ANY_RESPONSE)]
             self.absent = dict.fromkeys(columns, self._why_no_errors())
 
-    @property
-    def _censored(self) -> bool:
-        account = self._model.plan.account
-        return bool(account and account.censors and self._model.censored_rows)
+    def _censored(self, found: ValuePredictions) -> np.ndarray:
+        """The values that are only limits.
+
+        A point mass is scored by a probability too, but there the replicates fall on the value.
+        """
+        by_probability = np.isin(found.row, list(self._model.censored_rows))
+        drawn = (found.in_sample["tied"][by_probability] > 0).any()
+        return by_probability & (self._model.findings.discrete or not drawn)
 
     def _table(self, found: ValuePredictions) -> pd.DataFrame:
         plan, units = self._model.plan, self._units.iloc[found.unit].reset_index(drop=True)
         held_out = pd.DataFrame(found.held_out).add_suffix("_cv")
         held_out.loc[units["status"] != "ok"] = np.nan
-        censored = np.isin(found.row, list(self._model.censored_rows))
         table = pd.DataFrame(found.in_sample | dict(held_out)).assign(
             model=plan.name,
             unit=units["unit"],
             row=np.array(plan.rows.numbers)[found.row],
             observed=found.observed,
-            pit=held_out["pit_cv"].mask(censored),
+            pit=held_out["pit_cv"].mask(self._censored(found)),
         )
         return table[found.unit >= 0].sort_values("row", kind="stable")
 
@@ -70,7 +73,12 @@ class ModelPredictions:
         return self._model.findings.why_no_predictions or (
             f"{predictive} does not hold one replicate of each response value."
             if predictive
-            else "The program draws no replicates (y_rep)."
+            else "The program draws no replicates. Draw them as y_rep in generated quantities"
+            + (
+                "."
+                if self._model.plan.account
+                else ", or remove log_lik, and heldout derives both from the model block."
+            )
         )
 
     def _frequencies(self, found: ValuePredictions) -> Frequencies | None:

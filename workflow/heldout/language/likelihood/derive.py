@@ -30,7 +30,6 @@ from heldout.language.likelihood.transforms import UNKNOWN, VALUE, inverse
 
 _LOG_LIK, _REPLICATE, _OTHERS = s.Name("@log_lik"), s.Name("@y_rep"), s.Name("@others")
 TALLY = "@tally"
-_TAILS = ("lcdf", "lccdf")
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,6 @@ class Likelihood:
     conditions: tuple[s.Node, ...]  # on the data; where one is false, the model has no likelihood
     replicate_shape: tuple[s.Node, ...] | None  # None if no replicates can be drawn
     built_from: Mapping[int, s.Declare]  # by line: what it scores, if transformed data builds that
-    censors: bool  # some term is a tail probability at the response
     as_given: bool  # the response is scored on its own scale, and in its own order
     body: s.Body
     other_terms: s.Body | None  # None if entries and other terms cannot be summed to the target
@@ -178,7 +176,6 @@ class _Derivation:
             conditions,
             next(iter(self.shapes.values())) if drawn else None,
             self._built_variates(),
-            any(family_of(p.term.value)[1] in _TAILS and p.reads(Use.SCORED) for p in counted),
             not self.jacobians.added and _scores_as_given(counted),
             (*self.jacobians.summaries.values(), *origins, *replicator.declared, *body),
             None if others is None else (*origins, *others),

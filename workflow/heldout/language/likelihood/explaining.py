@@ -14,7 +14,6 @@ def explain(likelihood: Likelihood, notes: list[str], stan: str) -> Account:
         notes,
         stan,
         sorted({term.line for term in counted if term.free}),
-        likelihood.censors,
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from heldout.report.calibration import coverage, pit_curve, reliability_bins
+from heldout.report.calibration import censored, coverage, model_curve, reliability_bins
 from heldout.report.drawing.axis import LINEAR, SQUARE_ROOT, Axis, axis_for, fitting_scale
 from heldout.report.drawing.chart import (
     Band,
@@ -29,6 +29,12 @@ _MAX_UPRIGHT_LABEL = 32  # columns
 _TICK_COLUMNS = 40  # as many as fit along an axis
 
 
+def _left_out(results: RunView, model: str) -> str:
+    """Those are often the very outliers, so the rest flatter the model."""
+    count = results.predictions[model]["mean_cv"].isna().sum()
+    return f" This leaves out {counted(count, 'value')} with no held-out prediction." * bool(count)
+
+
 def predictions(results: RunView, model: str) -> Plot | None:
     if (table := results.predictions.get(model)) is None:
         return None
@@ -50,24 +56,31 @@ def predictions(results: RunView, model: str) -> Plot | None:
     label = shortened(f"Observed {response}", _MAX_UPRIGHT_LABEL)
     along = np.argsort(x) if flat else np.array([x.argmin(), x.argmax()])
     units, rows = table["unit"].to_numpy()[kept], table["row"].to_numpy()[kept].astype(int)
+    limits = censored(table).to_numpy()
     marks: list[Mark] = [
         segments((x, x), (lower, upper), Colour.SILVER),
         Line(x[along], mean[kept][along]),
-        *flagged_dots(x, y, (y < lower) | (y > upper), units, rows),
+        *flagged_dots(x, y, ((y < lower) | (y > upper)) & ~limits[kept], units, rows),
     ]
+    finding = (
+        f"{named(model)} has {counted(limits.sum(), 'censored value')} of {response}, drawn as "
+        "recorded. The share that its intervals hold is therefore not known."
+        if limits.any()
+        else f"The {kind} 90% intervals of {named(model)} hold {percent(coverage(table, suffix))} "
+        f"of the observed values of {response}.{_left_out(results, model) * bool(suffix)}"
+    )
     return Plot(
         f"Predictions of {named(model)}",
         "The line is the predictive mean and the bars are the intervals; diamonds lie outside "
         f"theirs.{stretching(scale)}{thinning(len(mean))}",
-        f"The {kind} 90% intervals of {named(model)} hold {percent(coverage(table, suffix))} of "
-        f"the observed values of {response}.",
+        finding,
         Chart(across, axis_for(label, y, lower, upper, mean[kept], scale=scale), marks),
     )
 
 
 def calibration(results: RunView, model: str) -> Plot | None:
     table = results.predictions.get(model)
-    if table is None or (curve := pit_curve(table["pit"])) is None:
+    if table is None or (curve := model_curve(table)) is None:
         return None
     x = axis_for("Held-out PIT", curve.grid)
     marks: list[Mark] = [
@@ -79,7 +92,7 @@ def calibration(results: RunView, model: str) -> Plot | None:
         f"Calibration of {named(model)}",
         "The curve is the PIT values' cumulative distribution (ECDF) minus the uniform's.",
         f"The PIT curve of {named(model)} {'stays inside' if curve.inside else 'leaves'} the "
-        "95% band.",
+        f"95% band.{_left_out(results, model)}",
         Chart(x, axis_for("ECDF − uniform", curve.excess, curve.band, -curve.band), marks),
     )
 
@@ -103,7 +116,9 @@ def rootogram(results: RunView, model: str) -> Plot | None:
     ]
     marks += [Line(at, expected, Colour.BLUE, 1), Dots(at, expected, size=4)]
     # On the scale of square roots, a count's noise is the same at any size.
-    worst = int(np.abs(np.sqrt(observed) - np.sqrt(expected)).argmax()) if starts[0] else 0
+    gaps = np.abs(np.sqrt(observed) - np.sqrt(expected))
+    has_zeros = starts[0] == 0 and observed[0] + expected[0] > 0
+    worst = 0 if has_zeros else int(gaps.argmax())
     ends = [f"{value:.0f}" for value in (starts[worst], np.append(starts, 0)[worst + 1] - 1)]
     what = f"values of {' to '.join(dict.fromkeys(ends))}"
     if worst == len(at) - 1:
@@ -114,8 +129,9 @@ def rootogram(results: RunView, model: str) -> Plot | None:
         f"Rootogram of {named(model)}",
         "Bars are the observed frequencies, and dots those that the held-out predictions expect, "
         "on a square-root scale. The last bin is open-ended." + " Later bins are wider." * wide,
-        f"{named(model)} expects {number(expected[worst])} {what}, and the data have "
-        f"{integer(observed[worst])}.",
+        f"{named(model)} expects {number(expected[worst])} {what}, and the "
+        f"{'' if results.scheme.scores_all else 'held-out '}data have "
+        f"{integer(observed[worst])}.{_left_out(results, model)}",
         Chart(Axis(label, -0.7, len(at) - 0.3, ticks), replace(y, low=0), marks),
     )
 
@@ -138,6 +154,6 @@ def reliability(results: RunView, model: str) -> Plot | None:
         "Values are binned by their held-out probability of a 1. Bars are 95% intervals for the "
         "share of ones, and a diamond's misses the diagonal, as one in twenty does by chance.",
         f"The probabilities of {named(model)} agree with the observed share in "
-        f"{integer((~missed).sum())} of {counted(len(x), 'bin')}.",
+        f"{integer((~missed).sum())} of {counted(len(x), 'bin')}.{_left_out(results, model)}",
         Chart(across, up, marks),
     )

@@ -4,7 +4,7 @@ import pandas as pd
 
 from heldout.fit.convergence import MAX_DIVERGENT_SHARE, MAX_RHAT, MIN_ESS
 from heldout.report import points
-from heldout.report.calibration import coverage, pit_curve
+from heldout.report.calibration import censored, coverage, model_curve
 from heldout.report.tables.table import (
     PageColumn,
     PageTable,
@@ -62,7 +62,7 @@ def pareto_k(results: RunView) -> PageTable:
 
 def calibration(results: RunView) -> PageTable:
     tables = results.predictions.values()
-    curves = [pit_curve(table["pit"]) for table in tables]
+    curves = [model_curve(table) for table in tables]
     bands = [ABSENT if c is None else "inside" if c.inside else "outside" for c in curves]
     columns = [
         texts("Model", results.predictions),
@@ -70,10 +70,22 @@ def calibration(results: RunView) -> PageTable:
         numbers("Coverage", [coverage(table, "") for table in tables], percent, "in sample"),
         PageColumn("PIT curve", bands, "95% band"),
     ]
+    notes = []
+    if names := [name for name, table in results.predictions.items() if censored(table).any()]:
+        notes.append(
+            f"No coverage or PIT curve for {results.whom(names, 'any model')}. Some responses are "
+            "censored, and the others are not a fair sample."
+        )
+    gaps = [bool(table["mean_cv"].isna().any()) for table in tables]
+    for at in (1, 3):
+        columns[at] = with_doubts(columns[at], gaps)
+    why = "values with no held-out prediction are left out, and those are often the outliers"
+    notes += doubt_notes({"Doubtful": why * any(columns[1].doubted)})
     counts = [results.records[name].frequencies for name in results.predictions]
     if all(found and found.binary for found in counts):  # an interval from 0 to 1 holds everything
-        return PageTable("Calibration", [columns[0], columns[-1]])
-    notes = ["Intervals for a discrete response hold more than their nominal share."]
+        return PageTable("Calibration", [columns[0], columns[-1]], notes=notes)
+    if len(names) < len(tables):
+        notes.append("Intervals for a discrete response hold more than their nominal share.")
     return PageTable("Observed values inside their central 90% interval", columns, notes=notes)
 
 
