@@ -63,7 +63,7 @@ def test_the_code_of_the_api_page(toolchain, tmp_path, monkeypatch):
     exec(grouped, names)
     assert list(names["results"]["logged"].units) == [*"abcd"]
     names["results"] = results
-    names["second_run"] = heldout.cross_validate({"varying": model}, data | {"sigma": 2})
+    names["second_run"] = heldout.cross_validate({"wider": model}, data | {"sigma": 2})
     for code in others:
         exec(code if hasattr(az, "plot_ppc") else code.replace("ppc(", "ppc_dist("), names)
         for call, value in re.findall(r"^(heldout\..*)  # (-?[\d.]+|inf)$", code, re.MULTILINE):
