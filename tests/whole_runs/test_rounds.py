@@ -42,6 +42,10 @@ def test_rounds_of_jobs_and_a_stop_change_no_number(finished, tmp_path):
         assert project.table(name)["partial"].all()
     assert np.isnan(project.criteria("a")["elpd_exact"])
     assert project.criteria("a")["elpd_psis"] == finished.criteria("a")["elpd_psis"]
+    so_far = project.pointwise("a").dropna(subset="elpd_exact")
+    exact = regression_loo(np.c_[COLUMNS["x"]], COLUMNS["y"], prior_scale=2)[so_far.index]
+    assert len(so_far) >= 5 and f"has {len(so_far)} of the 6 scores" in " ".join(said.split())
+    assert (abs(so_far["elpd_exact"] - exact) < 4 * so_far["mcse_exact"]).all()
     assert json.loads((project.results / "run.json").read_bytes())["partial"]
     for name in ("report.html", "comparison.md", "comparison.tex"):
         assert "partial" in (project.results / name).read_text("utf-8")

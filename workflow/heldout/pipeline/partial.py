@@ -1,10 +1,12 @@
 """The tables and the page from whatever the latest run has finished. Nothing is sampled."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from heldout.audit.together import check_together
 from heldout.core.errors import HeldoutError, listing
+from heldout.core.records import find_record
 from heldout.core.scratch import Scratch
 from heldout.pipeline.lock import wait_to_report
 from heldout.pipeline.models import ModelFiles
@@ -13,6 +15,10 @@ from heldout.pipeline.rounds import last_step
 from heldout.pipeline.staleness import holds_partial_results, is_current
 from heldout.pipeline.steps import Job
 from heldout.pipeline.steps.criteria import publish_tables
+from heldout.refit.scoring import RefitScores, score_without_refits
+from heldout.refit.so_far import score_so_far
+from heldout.refit.tuning import refitter_for
+from heldout.refit.warm_start import WarmStart
 from heldout.report.page import write_report
 from heldout.report.terminal import summary
 from heldout.report.view import RunView
@@ -36,9 +42,9 @@ def report_so_far(paths: Paths) -> str:
         cause = "inputs have changed" if changed else "no full fit has been audited yet"
         raise HeldoutError(f"There is nothing to report: {cause}. `heldout run` does that work.")
     check_together([model.plan for model in ready.values()])
-    unfinished = [name for name, model in ready.items() if not _is_scored(model)]
+    unfinished = {name: _so_far(model) for name, model in ready.items() if not _is_scored(model)}
     absent = [name for name in models if name not in ready]
-    publish_tables(job, list(ready.values()), _what_is_missing(unfinished, absent), unfinished)
+    publish_tables(job, list(ready.values()), unfinished, _what_is_missing(unfinished, absent))
     with Scratch() as scratch:  # the page holds its figures, and as files they would lack the mark
         write_report(RunView(paths.results), page := Path(scratch, "page"), Path(scratch))
         job.publish({paths.report: lambda path: shutil.copyfile(page, path)})
@@ -53,11 +59,25 @@ def _is_scored(model: ModelFiles) -> bool:
     return bool(last_step(model.paths, model.stamp.content)) or not model.is_refitted
 
 
-def _what_is_missing(unfinished: list[str], absent: list[str]) -> str:
+def _so_far(model: ModelFiles) -> RefitScores:
+    plan = model.plan
+    warm = find_record(model.paths.record(WarmStart.__name__, plan.keys.audit), WarmStart)
+    if warm is None:
+        return score_without_refits(model.fitted)
+    executable = model.executable(plan.fold_program)
+    refitter = refitter_for(model.fitted, warm, executable, model.refit_folder)
+    return score_so_far(model.fitted, model.estimates, refitter)
+
+
+def _what_is_missing(unfinished: Mapping[str, RefitScores], absent: list[str]) -> str:
     sentences = ["These results are partial, from a run that had not finished."]
     if unfinished:
         names = ", ".join(unfinished)
         sentences.append(f"Refits were still to come for {names}, so PSIS stands in for them.")
+    for name, scores in unfinished.items():
+        if count := sum(unit.method == "refit" for unit in scores.units):
+            share = f"{count:,} of the {len(scores.units):,} scores of {name}"
+            sentences.append(f"pointwise.csv has {share} from a first refit.")
     if absent:
         sentences.append(f"There is no result for {', '.join(absent)}.")
     return " ".join(sentences)

@@ -87,7 +87,7 @@ def score_by_refits(
     runs = set(map(refitter.path, supply.used)).union(*(fold.runs for fold in moved))
     return RefitScores(
         units=[
-            units.get(u) or _score_unit(u, refinement, estimate) for u in range(len(scheme.units))
+            units.get(u) or score_unit(u, refinement, estimate) for u in range(len(scheme.units))
         ],
         mcse=mcse,
         summary=_summarise(refinement, estimate, moved, cold, mcse, budget),
@@ -128,7 +128,7 @@ def _moved_score(unit: MovedUnit) -> UnitScore:
     return _diagnosed(score, unit.health, unit.draws)
 
 
-def _score_unit(u: int, refinement: Refinement, estimate: CvEstimate) -> UnitScore:
+def score_unit(u: int, refinement: Refinement, estimate: CvEstimate) -> UnitScore:
     if u in refinement.by_psis.units:
         return UnitScore(elpd_exact=estimate.elpd[u], mcse_exact=estimate.mcse[u])
     unit, health = refinement.scheme.units[u], refinement.health_of(u)

@@ -100,6 +100,9 @@ def _estimator(results: RunView) -> Iterator[str]:
     if not results.criteria["n_refit"].sum():
         yield f"The held-out posteriors were approximated by {_PSIS}; no model was refitted."
         return
+    if not results.method.refits:
+        yield f"The held-out posteriors were approximated by {_PSIS}; refits had not finished."
+        return
     if results.method is EXACT:
         yield "Every fold was refitted."
     elif results.method is MIXED:

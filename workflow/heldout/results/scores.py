@@ -81,7 +81,8 @@ class ModelScores:
         table["elpd_waic"] = table["lppd"] - table["p_waic"]
         for column in ("lppd", "elpd_exact", "elpd_plain", "elpd_psis", "elpd_waic"):
             table[column] += model.log_jacobian
-        table.loc[estimates.high_k & (table["method"] == "psis"), "status"] = "high_k"
+        by_psis = (table["method"] == "psis") | self.unfinished
+        table.loc[estimates.high_k & by_psis, "status"] = "high_k"
         unconverged = is_unconverged(estimates.rhat)
         table.loc[unconverged, "status"] = "unconverged"
         table.loc[unconverged, ["elpd_exact", "mcse_exact"]] = np.nan
@@ -105,20 +106,24 @@ class ModelScores:
             self.absent["elpd_exact"] = disagreement(self.estimates.summary)
         elif len(failed):
             self.absent["elpd_exact"] = f"Refits stayed bad for points {listing(failed)}."
-        exact, method = total("elpd_exact"), self.method
+        # First refits alone give no total, for no check from dispersed starts has been made.
+        exact, plain = (
+            np.nan if self.unfinished else total(column) for column in ("elpd_exact", "elpd_plain")
+        )
+        method = self.method
         return {
             "model": self.plan.name,
             "n": len(table),
             "lppd": total("lppd"),
             "se_lppd": error("lppd"),
             "elpd_exact": exact,
-            "se_exact": error("elpd_exact"),
+            "se_exact": np.nan if self.unfinished else error("elpd_exact"),
             "mcse_exact": np.nan if np.isnan(exact) else self.refits.mcse,
             "p_exact": total("lppd") - exact,
             "method": method.name if method.refits else None,
             "n_refit": int((table["method"] == "refit").sum()),
             "n_failed": len(failed),
-            "elpd_plain": total("elpd_plain"),
+            "elpd_plain": plain,
             "elpd_psis": total("elpd_psis"),
             "se_psis": error("elpd_psis"),
             "p_psis": total("lppd") - total("elpd_psis"),

@@ -1,4 +1,4 @@
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +12,7 @@ from heldout.pipeline.environment import versions
 from heldout.pipeline.lock import wait_to_report
 from heldout.pipeline.models import ModelFiles
 from heldout.pipeline.steps import Job
-from heldout.refit.scoring import RefitScores, score_without_refits
+from heldout.refit.scoring import RefitScores
 from heldout.report.exports import write_latex, write_markdown
 from heldout.results.comparison import compare_run, main_method
 from heldout.results.records import RunRecord
@@ -24,13 +24,13 @@ from heldout.results.version import FORMAT_VERSION
 
 def run(job: Job) -> None:
     wait_to_report(job.project)
-    publish_tables(job, job.models)
+    publish_tables(job, job.models, {})
 
 
 def publish_tables(
-    job: Job, files: Sequence[ModelFiles], missing: str = "", unfinished: Collection[str] = ()
+    job: Job, files: Sequence[ModelFiles], unfinished: Mapping[str, RefitScores], missing: str = ""
 ) -> None:
-    """For partial results, `missing` says what they lack, and `unfinished` models get PSIS."""
+    """For partial results, `unfinished` has scores so far, and `missing` says what they lack."""
     audited = [model.audited for model in files]
     require_same_units(audited)
     same_rows = all(model.fitted_rows == audited[0].fitted_rows for model in audited)
@@ -39,9 +39,7 @@ def publish_tables(
         ModelScores(
             model.audited,
             model.estimates,
-            score_without_refits(model.fitted)
-            if model.plan.name in unfinished
-            else model.load(RefitScores, model.plan.keys.refinement),
+            unfinished.get(model.plan.name) or model.load(RefitScores, model.plan.keys.refinement),
             model.load(Maximum, model.plan.keys.audit) if same_rows else other_rows,
             model.plan.name in unfinished,
         )
