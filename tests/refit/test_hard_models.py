@@ -5,6 +5,9 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
+from heldout.fit.estimates import estimate_from_fit
+from heldout.refit.so_far import score_so_far
+from heldout.refit.tuning import refitter_for, tune
 from refits import assert_exact, audited, scored
 
 PROGRAM = """
@@ -81,6 +84,19 @@ def test_so_are_a_groups_intercept_and_slope(bench):
     covariance = 4 + (g[:, None] == g) * (1 + np.outer(t, t)) + 0.09 * np.eye(48)
     assert scores.summary.integrated == 12
     assert_exact(scores, by_covariance(y, covariance, g + 1))
+
+
+def test_the_refits_so_far_give_scores_and_nothing_is_sampled(bench):
+    y, store = np.random.default_rng(0).normal(1, 1, 30), bench.folder / "refits"
+    model = model_of(bench, y)
+    store.mkdir()
+    refitter = refitter_for(model, tune(model, bench.executable), bench.executable, store)
+    refitter.run_all(refitter.first_requests(range(10)), threads=1)
+    units = score_so_far(model, estimate_from_fit(model), refitter).units
+    elpd, mcse = np.array([(unit.elpd_exact, unit.mcse_exact) for unit in units]).T
+    exact = by_grid(stats.norm.logpdf(y[:, None], GRID, np.hypot(1, 0.05)))
+    assert (np.abs(elpd - exact) < 4 * mcse).sum() == np.isfinite(elpd).sum() >= 8
+    assert np.isnan(elpd[10:]).all() and len(list(store.iterdir())) == 10
 
 
 def test_effects_that_depend_on_each_other_are_bridged(bench):

@@ -49,6 +49,7 @@ def test_rounds_of_jobs_and_a_stop_change_no_number(finished, tmp_path):
     assert json.loads((project.results / "run.json").read_bytes())["partial"]
     for name in ("report.html", "comparison.md", "comparison.tex"):
         assert "partial" in (project.results / name).read_text("utf-8")
+    assert "No refit failed" not in (project.results / "report.html").read_text("utf-8")
 
     project.run("results/criteria.csv", *IN_JOBS)
     assert "a/refine_2" in logged(project) and "a/refine_2" not in logged(finished)
@@ -118,6 +119,7 @@ def test_a_long_full_fit_shows_its_progress_and_stops_at_once(tmp_path, monkeypa
         wait_until(run, lambda: log.exists() and "full fit, " in log.read_text())
         (activity,) = read_progress(Paths()).activities
         assert (activity.model, activity.stage) == ("a", "full fit") and 0 < activity.share < 1
+        assert "Wait for the run" in project.heldout("report").stdout
         jobs = psutil.Process(run.pid).children(recursive=True)
     finally:
         run.send_signal(signal.SIGINT)

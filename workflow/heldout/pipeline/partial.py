@@ -40,7 +40,10 @@ def report_so_far(paths: Paths) -> str:
     ready = {n: m for n, m in models.items() if n not in changed and _has_estimates(m)}
     if not ready:
         cause = "inputs have changed" if changed else "no full fit has been audited yet"
-        raise HeldoutError(f"There is nothing to report: {cause}. `heldout run` does that work.")
+        raise HeldoutError(
+            f"There is nothing to report: {cause}. Wait for the run, or if it has ended, start "
+            "another with `heldout run`."
+        )
     check_together([model.plan for model in ready.values()])
     unfinished = {name: _so_far(model) for name, model in ready.items() if not _is_scored(model)}
     absent = [name for name in models if name not in ready]

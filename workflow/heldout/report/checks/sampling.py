@@ -105,7 +105,10 @@ def _failure(results: RunView, model: str, units: list[str]) -> str:
 def _sufficiency(results: RunView) -> Iterator[str]:
     refitted = {name: points.refitted(results, name) for name in results.pointwise}
     count = counted(results.criteria["n_refit"].sum(), f"held-out {results.unit}")
-    yield f"No refit failed ({count} in all)."
+    if any(record.unfinished for record in results.records.values()):
+        yield f"Only the refits that have passed so far are shown ({count} in all)."
+    else:
+        yield f"No refit failed ({count} in all)."
     if pd.notna(largest := pd.concat(refitted.values())["mcse_exact"].max()):
         yield (
             "Single runs are short, and their R-hat and ESS only screen for failure. That they "
