@@ -42,9 +42,14 @@ def test_rounds_of_jobs_and_a_stop_change_no_number(finished, tmp_path):
         assert project.table(name)["partial"].all()
     assert np.isnan(project.criteria("a")["elpd_exact"])
     assert project.criteria("a")["elpd_psis"] == finished.criteria("a")["elpd_psis"]
+    so_far = project.pointwise("a").dropna(subset="elpd_exact")
+    exact = regression_loo(np.c_[COLUMNS["x"]], COLUMNS["y"], prior_scale=2)[so_far.index]
+    assert len(so_far) >= 5 and f"has {len(so_far)} of the 6 scores" in " ".join(said.split())
+    assert (abs(so_far["elpd_exact"] - exact) < 4 * so_far["mcse_exact"]).all()
     assert json.loads((project.results / "run.json").read_bytes())["partial"]
     for name in ("report.html", "comparison.md", "comparison.tex"):
         assert "partial" in (project.results / name).read_text("utf-8")
+    assert "No refit failed" not in (project.results / "report.html").read_text("utf-8")
 
     project.run("results/criteria.csv", *IN_JOBS)
     assert "a/refine_2" in logged(project) and "a/refine_2" not in logged(finished)
@@ -114,6 +119,7 @@ def test_a_long_full_fit_shows_its_progress_and_stops_at_once(tmp_path, monkeypa
         wait_until(run, lambda: log.exists() and "full fit, " in log.read_text())
         (activity,) = read_progress(Paths()).activities
         assert (activity.model, activity.stage) == ("a", "full fit") and 0 < activity.share < 1
+        assert "Wait for the run" in project.heldout("report").stdout
         jobs = psutil.Process(run.pid).children(recursive=True)
     finally:
         run.send_signal(signal.SIGINT)
