@@ -99,6 +99,16 @@ def test_the_refits_so_far_give_scores_and_nothing_is_sampled(bench):
     assert np.isnan(elpd[10:]).all() and len(list(store.iterdir())) == 10
 
 
+def test_forecasts_share_their_posteriors_and_are_bridged(bench):
+    y = np.array([0.3, 1.2, 0.9, -0.4, 0.2])
+    scores = scored(bench, model_of(bench, y, noise=0.3, cv={"scheme": "future", "min_train": 3}))
+    evidence = [
+        stats.multivariate_normal.logpdf(y[:n], cov=4 + 1.09 * np.eye(n)) for n in (3, 4, 5)
+    ]
+    assert not scores.summary.integrated
+    assert_exact(scores, np.diff(evidence))
+
+
 def test_effects_that_depend_on_each_other_are_bridged(bench):
     y = np.array([0.3, 1.2, 0.9, -0.4, 0.2])
     scores = scored(bench, model_of(bench, y, rho=0.7, noise=0.3))

@@ -79,3 +79,9 @@ def test_a_cold_chain_that_dividing_by_zero_has_trapped_shows_nothing():
     assert agree(sound_run(), cold, efficiency=1)
     cold.values[0, :, LP] = np.arange(100)  # it moves, as in an improper posterior
     assert not agree(sound_run(), cold, efficiency=1)
+
+
+def test_cold_chains_that_all_stay_far_away_show_nothing():
+    cold = sound_run(1, draws=100)
+    cold.values[..., LP] -= 50
+    assert agree(sound_run(), cold, efficiency=1) is None

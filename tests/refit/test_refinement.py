@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from heldout.design.schemes import Posterior
 from heldout.refit.budget import Budget
-from heldout.refit.cold import check_cold, most_influential
+from heldout.refit.cold import ColdChecks, check_cold, most_influential
 from heldout.refit.refinement import Refinement
 from heldout.refit.runs import Effort
 from synthetic_draws import NormalMean
@@ -102,3 +104,13 @@ def test_a_fold_that_only_mixes_slowly_gets_more_draws():
     assert refinement.supply.latest[FIRST].effort == Effort.PATIENT
     assert refinement.is_sound(0, found)
     assert found.elpd[0] == pytest.approx(model.scores()[0], abs=4 * found.mcse[0])
+
+
+def test_a_cold_check_that_cannot_start_is_not_counted_as_one():
+    def unstarted(request, run):
+        return replace(run, values=run.values[:0]) if request.effort >= Effort.COLD else run
+
+    supply = NormalMean(Y).supply(spoil=unstarted)
+    supply.add([supply.refitter.first_request(FIRST)])
+    assert check_cold(supply, {FIRST: ""}) == ColdChecks(done=0, unstarted=1)
+    assert not supply.failed

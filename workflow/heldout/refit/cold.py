@@ -13,11 +13,12 @@ import numpy as np
 from heldout.cmdstan.draws import initial_values
 from heldout.design.schemes import FULL, Posterior, Span
 from heldout.language.roles import LARGEST_LOG_LIK
-from heldout.refit.health import agree, arrived, centre_and_spread, negligible_gap
+from heldout.refit.health import agree, centre_and_spread, negligible_gap
 from heldout.refit.runs import Effort, Request, Run
 from heldout.refit.supply import Supply
 
-COLD_CHECKS = 3  # of the most influential folds, and as many suspect ones
+COLD_CHECKS = 3  # of the most influential folds
+_MAX_SUSPECTS = 10  # with more, one mode is open to many folds, and any of them will show it
 _FEW_FOLDS = 10  # are all checked, for about the cost of the scouts
 _SCOUTS = 4  # each holds out its own part
 _APART_SDS, _APART_NATS = 3, 1  # of log_lik below its lowest warm draw, for a scout to be elsewhere
@@ -27,29 +28,26 @@ _POOL = 256  # draws of the full fit that stand for a fold without refits
 @dataclass(frozen=True)
 class ColdChecks:
     done: int = 0
-    unstarted: int = 0  # Stan found no random start, so these show nothing either way
+    unstarted: int = 0  # Stan found no random start, or none led to the posterior
 
 
 def check_cold(supply: Supply, starts: dict[Posterior, str]) -> ColdChecks:
     """Fail each posterior that cold runs disagree with. Its start is JSON, or empty for random."""
     pending = [posterior for posterior in starts if posterior not in supply.failed]
-    checks, efficiency = ColdChecks(), supply.refitter.warm.efficiency
+    efficiency, agrees = supply.refitter.warm.efficiency, dict.fromkeys(pending)
     for effort in (Effort.COLD, Effort.COLD_LONG, Effort.COLD_ADAPTED):
         runs = supply.obtain([Request(p, effort, bare=True, start=starts[p]) for p in pending])
-        if effort == Effort.COLD:
-            runs = {request: run for request, run in runs.items() if _began(run)}
-            checks = ColdChecks(len(runs), len(pending) - len(runs))
-        pending = [
-            posterior
-            for (posterior, *_), run in runs.items()
-            if not (run.count and agree(supply.samples.runs[posterior][-1], run, efficiency))
-        ]
-    supply.failed.update(pending)
-    return checks
-
-
-def _began(run: Run) -> bool:
-    return run.started and (not run.count or bool(arrived(run).any()))
+        pending = []
+        for (posterior, *_), run in runs.items():
+            if run.started:
+                warm = supply.samples.runs[posterior][-1]
+                agrees[posterior] = bool(run.count) and agree(warm, run, efficiency)
+                # Chains that have not arrived get more time once; a disagreement gets every chance.
+                if agrees[posterior] is False or (not agrees[posterior] and effort == Effort.COLD):
+                    pending.append(posterior)
+    supply.failed.update(posterior for posterior in agrees if agrees[posterior] is False)
+    silent = sum(found is None for found in agrees.values())
+    return ColdChecks(len(agrees) - silent, silent)
 
 
 def most_influential(supply: Supply, refitted: list[int], influence: np.ndarray) -> list[Posterior]:
@@ -87,7 +85,7 @@ def suspects(supply: Supply, names: list[str], log_density: np.ndarray) -> dict[
     draws = np.concatenate([run.kept[:, -1] for run in runs.values()])
     return {
         Posterior(out): initial_values(names, draws[[risks[out].argmax()]])[0]
-        for out in found[:COLD_CHECKS]
+        for out in found[:_MAX_SUSPECTS]
     }
 
 

@@ -164,7 +164,7 @@ def _add_pooled(result: CvEstimate, samples: Samples, pooled: PooledScores) -> N
     for place, u in enumerate(pooled.units):
         unit, overlap = samples.scheme.units[u], mixture.overlap[place]
         result.variance[Posterior(unit.out)] = mixture.variance[place]
-        shared = overlap * samples.count(Posterior(unit.out))
+        shared = overlap * len(mixture.weights)
         result.links[unit.paths[0]] = [Link((0.0, 1.0), result.elpd[u], overlap, shared, False)]
 
 

@@ -118,26 +118,27 @@ def negligible_gap(spread: np.ndarray) -> np.ndarray:
     return _NEGLIGIBLE_SDS * spread + _NEGLIGIBLE_NATS
 
 
-def arrived(cold: Run) -> np.ndarray:
+def _is_trapped(cold: Run) -> np.ndarray:
     """By chain. Far from the posterior a likelihood can underflow, and dividing by it traps one."""
     lp, log_lik = cold.column("lp__"), cold.log_lik(cold.watched)
     is_still = ~np.isfinite(lp).all(axis=1) | (lp == lp[:, :1]).all(axis=1)
-    return ~(is_still & ~(np.abs(log_lik) < LARGEST_LOG_LIK).any(axis=1))
+    return is_still & ~(np.abs(log_lik) < LARGEST_LOG_LIK).any(axis=1)
 
 
-def agree(warm: Run, cold: Run, efficiency: float) -> bool:
-    """Whether each chain from a dispersed start found what the warm chains found."""
+def agree(warm: Run, cold: Run, efficiency: float) -> bool | None:
+    """Whether each chain from a dispersed start found what the warm chains found.
+
+    A chain that ends where the density is negligible shows nothing. None if they all do.
+    """
     reference = _series(warm)
     centre, spread = centre_and_spread(reference.reshape(2, -1))
-    noise = 1 / ess_bulk(reference)
-    for chain in np.moveaxis(_series(cold), 1, 0)[arrived(cold)]:
+    noise, agreements = 1 / ess_bulk(reference), []
+    for chain in np.moveaxis(_series(cold), 1, 0)[~_is_trapped(cold)]:
         distance = np.median(chain, axis=1) - centre
         if distance[0] < -negligible_gap(spread[0]):
-            continue  # trapped in a mode of negligible density, which says nothing against the rest
+            continue
         least = np.clip(efficiency * chain.shape[1], _MIN_COLD_ESS / 4, _MIN_COLD_ESS)
         own_noise = 1 / np.fmax(ess_bulk(chain[:, None]), least)
-        if (
-            np.abs(distance) / spread > _COLD_SLACK + _COLD_ERRORS * np.sqrt(noise + own_noise)
-        ).any():
-            return False
-    return True
+        allowed = _COLD_SLACK + _COLD_ERRORS * np.sqrt(noise + own_noise)
+        agreements.append(not (np.abs(distance) / spread > allowed).any())
+    return all(agreements) if agreements else None

@@ -59,7 +59,11 @@ def find_own_effects(
         for u, path in paths.items()
         if path.scored == scheme.units[u].out and scheme.posterior(path, 0) == FULL
     ]
-    if not (alone and model.findings.bridged and plan.divides) or plan.roles.weights:
+    if (
+        not (alone and model.findings.bridged and plan.divides)
+        or plan.roles.weights
+        or scheme.forecasts
+    ):
         return None
     owner = _owners(model, evaluator, alone, len(coordinates.column))
     owned = {u: np.flatnonzero(owner == u) for u in np.unique(owner[owner >= 0]).tolist()}

@@ -21,6 +21,7 @@ from heldout.refit.runs import Refitter, Run
 from heldout.refit.samples import Samples
 
 _VALUES_AT_ONCE = 200_000  # of the parameters; an evaluation takes several sets of them
+_MIN_DRAWS = 400  # fewer cannot show their own error; under `unreliable`, few folds may be run
 _MIN_COVERAGE = 0.1  # of the full posterior by the folds, or they cannot stand in for its draws
 
 
@@ -51,6 +52,8 @@ class Pool:
         folds = {u: Posterior(samples.scheme.units[u].out) for u in self.place if u in refitted}
         runs = {u: samples.runs[fold] for u, fold in folds.items() if samples.runs[fold]}
         while runs := {u: own for u, own in runs.items() if u not in self.given_up}:
+            if sum(run.kept[..., 0].size for own in runs.values() for run in own) < _MIN_DRAWS:
+                return None
             try:
                 self._integrate({r: u for u in runs for r in runs[u] if r not in self._integrated})
             except NotIntegrable:

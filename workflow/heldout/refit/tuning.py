@@ -122,7 +122,8 @@ def _coordinates(
 
 def _piloted(model: FittedModel, warm: WarmStart, executable: str, store: Path) -> WarmStart:
     """With the step size that Stan adapts under the refits' metric, and how fast it then moves."""
-    diverged = model.draws["divergent__"].mean()
+    draws = model.draws
+    diverged = (draws["divergent__"].sum() - len(draws.at_constraint)) / draws.count
     for number, delta in enumerate(sorted({warm.delta, max(warm.delta, CAREFUL_DELTA)})):
         warm, request = replace(warm, delta=delta), Request(FULL, Effort.FAR, -1 - number)
         pilot = _Pilot(**vars(refitter_for(model, warm, executable, store)))

@@ -76,10 +76,13 @@ def refits(results: RunView) -> Iterator[Check]:
         yield Check(
             "caution",
             "Dispersed starts",
-            [f"{named(name)}: Stan could start no run from random values." for name in unchecked],
+            [
+                f"{named(name)}: no run could start from random values and reach the posterior."
+                for name in unchecked
+            ],
             "At least one fold is run again from dispersed starts.",
             affects=f"The elpd of {results.whom(unchecked)} would miss a fold's second mode.",
-            advice="Declare each parameter's bounds, so that any value within them is possible.",
+            advice="Declare each parameter's bounds, and scale the data to be near one.",
             admission=f"No fold of {results.whom(unchecked)} could be run from dispersed starts.",
         )
 
@@ -167,8 +170,8 @@ def monte_carlo(results: RunView) -> Iterator[Check]:
     targets = sorted({small(summary.wanted_mcse) for summary in summaries.values()})
     limit = f"{' to '.join(dict.fromkeys([targets[0], targets[-1]]))} nats in a total (cv.mcse)."
     findings = [
-        f"{named(name)}: the budget of draws ended at an error of {small(errors[name])}, before "
-        f"the wanted {small(summary.wanted_mcse)} was reached."
+        f"{named(name)}: the budget of draws ended at an error of {errors[name]:.2g}, before "
+        f"the wanted {summary.wanted_mcse:.2g} was reached."
         for name, summary in summaries.items()
         if not summary.met
     ]
