@@ -38,6 +38,7 @@ def test_orthogonal_polynomials_are_those_of_a_qr_decomposition():
         ("log(x) * dummies(g)", ["log(x) * g = b", "log(x) * g = c"]),
         ("x / 2 * dummies(g) * (x - 1)", ["x / 2 * g = b * (x - 1)", "x / 2 * g = c * (x - 1)"]),
         ('x * dummies(levels(h, "w", "v", "u"))', ["x * h = v", "x * h = u"]),
+        ("dummies(x > 3)", ["(x > 3) = 1"]),
         ("poly(sqrt(x), 1)", ["poly(sqrt(x)), degree 1"]),
     ],
 )

@@ -1,6 +1,8 @@
 """What can be taken from the page: its tables as files, and the data behind its dots."""
 
 import base64
+import hashlib
+import html
 import io
 import json
 import re
@@ -32,6 +34,19 @@ def test_every_table_and_figure_can_be_saved(tmp_path):
     assert "'=a()" in expected.index and table["PSIS (approximate) doubtful"].all()
     found = table[["Exact CV (held out)", "Exact CV (held out) SE"]]
     np.testing.assert_allclose(found, expected[["elpd_exact", "se_exact"]], rtol=1e-12)
+
+
+def test_the_page_carries_what_the_browser_tests_exercise(tmp_path):
+    page = page_of(write_results(tmp_path, ["a"], 4))
+    script = re.search(r"<script>(.*)</script>", page, re.DOTALL)[1]
+    allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    assert f"script-src 'sha256-{allowed}'" in html.unescape(page)
+    assert all(f'id="{name}"' in page for name in re.findall(r'getElementById\("(\w+)"', script))
+    assert re.search(r"tr > :first-child {[^}]*position: sticky", page)
+    assert "prefers-color-scheme: dark" in page
+    assert re.search(r"\.small[^{]*{ break-inside: avoid", page) and 'class="table small"' in page
+    for table in re.findall(r"<table>.*?</table>", page, re.DOTALL):  # a block would split a paste
+        assert not re.search(r"<(br|div|p)\b", table)
 
 
 def test_each_dot_has_the_data_of_its_own_row(tmp_path):

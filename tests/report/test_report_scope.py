@@ -62,6 +62,11 @@ def test_a_shift_is_laid_to_the_whole_test_set(tmp_path):
     assert "leans on that row" not in prose(page_of(tmp_path))
 
 
+def test_the_largest_shift_is_not_claimed_over_rows_that_psis_cannot_reach(tmp_path):
+    results = RunView(write_results(tmp_path, ["a"], 8, refit="none", nested=True))
+    assert OF_MODEL["shifts"](results, "a").finding.endswith("of any that could be measured.")
+
+
 def test_the_page_says_why_there_are_no_predictions(tmp_path):
     write_results(tmp_path, ["a"], 8, replicates=False)
     edit_record(tmp_path, "a", lambda record: record["absent"].update(mse="It reads z."))

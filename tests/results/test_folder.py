@@ -22,7 +22,17 @@ def test_the_record_holds_all_of_a_released_run():
     assert (record.leak, record.derived, record.fit.length, folder.run.partial) == (0, None, 1, "")
 
 
-@pytest.mark.parametrize("content", [b"", b"\xff\xfe", b'a,b\n"1'])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"",
+        b"\xff\xfe",
+        b'a,b\n"1',
+        b"model;n;lppd\na;4;-1,5",
+        b"model,lppd\na,#REF!",
+        b"model,n\n,",
+    ],
+)
 def test_a_damaged_table_is_named(tmp_path, content):
     (write_results(tmp_path, n=4) / "criteria.csv").write_bytes(content)
     with pytest.raises(HeldoutError, match=r"criteria\.csv is damaged"):

@@ -199,7 +199,9 @@ class Interpreter:
             self._check_size(len(codes.data), len(codes.levels) - 1)
             indicators = (codes.data[:, None] == np.arange(2, len(codes.levels) + 1)) * 1.0
             name = nodes[0].arguments[0] if nodes[0].function == "levels" else nodes[0]
-            return Value(indicators, headings=tuple(f"{name} = {v}" for v in codes.levels[1:]))
+            return Value(
+                indicators, headings=tuple(f"{name.operand} = {label(v)}" for v in codes.levels[1:])
+            )
         if function in maths.SUMMARIES:
             return self._summary(function, nodes[0])
         values = self._numbers(*map(self._visit, nodes))

@@ -50,9 +50,14 @@ class ResultsFolder:
         if schema.optional and not path.exists():
             return schema.conform(pd.DataFrame())
         try:
-            return read_table(existing(path), schema.texts)
+            table = read_table(existing(path), schema.texts)
+            # An earlier format may lack any column but the first, which says whose row it is.
+            whole = (schema.typed(table)[next(iter(schema.columns))].str.strip() != "").all()
         except ValueError:
-            raise _damaged(path) from None
+            whole = False
+        if not whole:
+            raise _damaged(path)
+        return table
 
 
 def existing(path: Path) -> Path:

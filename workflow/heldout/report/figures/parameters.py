@@ -91,13 +91,15 @@ def shifts(results: RunView, model: str) -> Plot | None:
         units = None if results.scheme.interleaved else rows["unit"].to_numpy()
         marks += flagged_dots(x, np.full(len(x), strip), np.abs(x) > _LARGE_SHIFT, units)
     reach = abs((largest := found[most[0]].iloc[0])["shift"])
+    some_unknown = bool((results.pointwise[model]["status"] != "ok").any())
     chosen = f" The {len(shown)} that move most are drawn." * (len(shown) < len(found))
     return Plot(
         f"What moves the parameters of {named(model)}",
         f"One dot for each of the folds that move the parameter most. Diamonds move it by more "
         f"than {_LARGE_SHIFT} sd.{chosen}",
         f"Holding out {parameters.fold_name(results, largest)} moves {most[0]} by "
-        f"{number(largest['shift'], 2, signed=True)} posterior sd, the most of any.",
+        f"{number(largest['shift'], 2, signed=True)} posterior sd, the most of any"
+        f"{' that could be measured' * some_unknown}.",
         strips(
             axis_for("Shift of the posterior mean (posterior sds)", [-reach, reach]),
             [shortened(label, LABEL_COLUMNS) for label in shown],

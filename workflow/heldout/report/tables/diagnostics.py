@@ -39,8 +39,8 @@ def approximation_errors(results: RunView) -> PageTable:
         columns.append(numbers("MC error", results.criteria["mcse_exact"], small, "of the refits"))
     notes = [
         "Above zero is too optimistic. A plain refit takes the log of the mean held-out "
-        "likelihood over the same refit's draws, without bridge sampling. "
-        "Gaps as small as the Monte Carlo error mean nothing."
+        "likelihood over the same refit's draws, without bridge sampling or control variates, so "
+        "its own Monte Carlo error can be many times that of the refit estimate."
     ]
     notes += [results.waic_caveat] if results.waic_caveat else []
     title = f"Distance from the refit estimate in nats, summed over the refitted {results.unit}s"
