@@ -29,6 +29,7 @@ class FitEstimates:
     parameters: ParameterSummaries
     seconds_per_iteration: float
     steps: float  # leapfrog steps an iteration
+    size: int  # columns of parameters
 
     @property
     def high_k(self) -> np.ndarray:
@@ -78,4 +79,5 @@ def estimate_from_fit(model: FittedModel) -> FitEstimates:
         parameters=parameters,
         seconds_per_iteration=draws.seconds_per_iteration,
         steps=float(draws["n_leapfrog__"].mean()),
+        size=len(model.parameter_columns),
     )

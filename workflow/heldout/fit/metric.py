@@ -2,13 +2,15 @@
 
 import numpy as np
 
-_MAX_DENSE = 120  # parameters; beyond them a dense metric slows each step more than it helps
+MAX_DENSE = 120  # parameters; beyond them a dense metric slows each step more than it helps
+# Stan factorises a dense metric at each iteration. Past this size that must save steps to pay.
+_MAX_FREE_DENSE, _MIN_CONDITION = 30, 10
 _MIN_GRADIENTS_A_PARAMETER = 8  # for their covariance to be worth inverting
 _GRADIENTS = (500, 2000)  # the least, and the most that a dense metric gets
 
 
 def gradients_for_metric(parameters: int) -> int:
-    wanted = 4 * _MIN_GRADIENTS_A_PARAMETER * parameters * (parameters <= 2 * _MAX_DENSE)
+    wanted = 4 * _MIN_GRADIENTS_A_PARAMETER * parameters * (parameters <= 2 * MAX_DENSE)
     return int(np.clip(wanted, *_GRADIENTS))
 
 
@@ -19,7 +21,7 @@ def inverse_metric(gradients: np.ndarray, dense: bool = True) -> np.ndarray:
     """
     count, size = gradients.shape
     scale = np.sqrt(np.maximum(np.mean(gradients**2, axis=0), 1e-12))
-    if not dense or size > _MAX_DENSE or count < _MIN_GRADIENTS_A_PARAMETER * size:
+    if not dense or size > MAX_DENSE or count < _MIN_GRADIENTS_A_PARAMETER * size:
         return scale**-2
     correlation = (gradients / scale).T @ (gradients / scale) / count
     inverse = np.linalg.inv(correlation + 1e-9 * np.eye(size)) / np.outer(scale, scale)
@@ -41,4 +43,7 @@ def refit_metric(gradients: np.ndarray, positions: np.ndarray, known: np.ndarray
     root = np.linalg.cholesky(narrow)
     wider, axes = np.linalg.eigh(np.atleast_2d(np.cov(np.linalg.solve(root, positions.T))))
     half = root @ axes * np.maximum(wider, 1) ** 0.25
-    return half @ half.T
+    metric = half @ half.T
+    scale = np.sqrt(np.diag(metric))
+    is_round = np.linalg.cond(metric / np.outer(scale, scale)) < _MIN_CONDITION
+    return scale**2 if is_round and len(metric) > _MAX_FREE_DENSE else metric

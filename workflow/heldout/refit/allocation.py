@@ -10,7 +10,7 @@ from heldout.refit.supply import Supply
 _MAX_GROWTH = 8  # in one round, since the bridges' weights shift as the samples grow
 _CONTROLLED_POWER = 1.5  # a fold's variance falls faster, since more draws allow more terms
 _AIM = 0.96  # of the wanted error: a little low, so that one round is usually enough
-_MAX_EXTRA_FULL_VALUES = 60_000_000  # half a gigabyte
+MAX_EXTRA_FULL_VALUES = 60_000_000  # half a gigabyte
 
 
 def more_draws(
@@ -21,7 +21,7 @@ def more_draws(
     counts = {posterior: samples.count(posterior) for posterior in squared_errors}
     most = {posterior: _MAX_GROWTH * count for posterior, count in counts.items()}
     if FULL in most:
-        extra = _MAX_EXTRA_FULL_VALUES // len(samples.scheme.order)
+        extra = MAX_EXTRA_FULL_VALUES // len(samples.scheme.order)
         most[FULL] = min(most[FULL], samples.values[0].size + extra)
     offers: list[tuple[float, Request, float, int]] = []
 

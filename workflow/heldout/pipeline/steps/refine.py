@@ -14,6 +14,8 @@ from heldout.refit.tuning import refitter_for
 from heldout.refit.warm_start import WarmStart
 from heldout.store.entries import FOLD_PROGRAM
 
+_SECONDS_A_JOB = 1  # at least, or starting the jobs would cost as much as their runs
+
 
 def run(job: Job) -> None:
     model, plan, (step, start_seconds, *queued) = job.model, job.model.plan, job.arguments
@@ -38,6 +40,8 @@ def run(job: Job) -> None:
         runs = sorted(dispatcher.waiting, key=lambda run: (-run.seconds, run.order.name))
         seconds = sum(run.seconds for run in runs) / len(runs)
         size = folds_per_job(plan.request.cv.folds_per_job, len(runs), seconds if queued else None)
+        if isinstance(plan.request.cv.folds_per_job, str):
+            size = max(size, round(_SECONDS_A_JOB / seconds))
         job.receipt.costs = replace(costs, seconds_asked=dispatcher.seconds_asked)
         plan_round(job, round_of_step(step), runs, size)
         print(f"{len(runs)} more refits to run in {job.receipt.costs.jobs} jobs")

@@ -111,7 +111,7 @@ def _sufficiency(results: RunView) -> Iterator[str]:
     if any(record.unfinished for record in results.records.values()):
         yield f"Only the refits that have passed so far are shown ({count} in all)."
     else:
-        yield f"No refit failed ({count} in all)."
+        yield f"No refit failed ({count}, counted over all models)."
     if pd.notna(largest := pd.concat(refitted.values())["mcse_exact"].max()):
         yield (
             "Single runs are short, and their R-hat and ESS only screen for failure. That they "
