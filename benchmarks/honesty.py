@@ -28,6 +28,7 @@ def _settings() -> dict[str, tuple[np.ndarray, np.ndarray, dict]]:
     x = rng.normal(size=20)
     y = 1 + x + rng.normal(size=20)
     wide, heavy = rng.standard_t(3, size=(2, 60)) ** [[1], [3]]
+    sites = np.eye(10)[[0] * 8 + [1] * 8 + [*range(2, 10)]][:, 1:]
     return {
         "20 rows": (x, y, {}),
         "20 rows, an outlier of 12 sd": (x, y + 12 * (x == x.max()), {}),
@@ -36,11 +37,16 @@ def _settings() -> dict[str, tuple[np.ndarray, np.ndarray, dict]]:
             wide + heavy,
             {"refit": "unreliable", "mcse": 0.04},
         ),
+        "24 rows, eight alone at their sites, `refit: unreliable`": (
+            sites,
+            sites @ rng.normal(0, 3, 9) + rng.normal(size=24),
+            {"refit": "unreliable"},
+        ),
     }
 
 
 def _estimate(folder: Path) -> tuple[float, float]:
-    projects.run(folder, "results/criteria.csv", cores=1)
+    projects.run(folder, cores=1)
     found = projects.results(folder, "criteria").iloc[0]
     return found["elpd_exact"], found["mcse_exact"]
 
@@ -48,11 +54,12 @@ def _estimate(folder: Path) -> tuple[float, float]:
 def study(scratch: Path) -> str:
     rows = []
     for name, (x, y, cv) in _settings().items():
-        models = {"line": {"stan": "conjugate.stan", "inputs": {"X": [1, "x"]}}}
+        columns = {f"x{k}": values for k, values in enumerate(np.c_[x].T)}
+        models = {"line": {"stan": "conjugate.stan", "inputs": {"X": [1, *columns]}}}
         folders = [
             projects.write(
                 scratch / f"honesty-{len(rows)}-{seed}",
-                {"x": x, "y": y},
+                columns | {"y": y},
                 models,
                 seed=seed,
                 cv={"folds_per_job": 20} | cv,
