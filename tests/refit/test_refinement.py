@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from heldout.design.schemes import Posterior
+from heldout.design.schemes import FULL, Posterior
+from heldout.refit import allocation
 from heldout.refit.budget import Budget
 from heldout.refit.cold import ColdChecks, check_cold, most_influential
 from heldout.refit.refinement import Refinement
@@ -114,3 +115,10 @@ def test_a_cold_check_that_cannot_start_is_not_counted_as_one():
     supply.add([supply.refitter.first_request(FIRST)])
     assert check_cold(supply, {FIRST: ""}) == ColdChecks(done=0, unstarted=1)
     assert not supply.failed
+
+
+def test_no_draws_go_to_folds_when_the_error_lies_where_none_can_be_added(monkeypatch):
+    monkeypatch.setattr(allocation, "MAX_EXTRA_FULL_VALUES", 0)
+    supply = refine(NormalMean(Y), wanted=1)[0].supply
+    assert not allocation.more_draws(supply, {FULL: 0.2, FIRST: 0.02}, 0.25, fits=100)
+    assert allocation.more_draws(supply, {FULL: 0.2, FIRST: 0.2}, 0.25, fits=100)

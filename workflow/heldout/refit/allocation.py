@@ -10,6 +10,7 @@ from heldout.refit.supply import Supply
 _MAX_GROWTH = 8  # in one round, since the bridges' weights shift as the samples grow
 _CONTROLLED_POWER = 1.5  # a fold's variance falls faster, since more draws allow more terms
 _AIM = 0.96  # of the wanted error: a little low, so that one round is usually enough
+_ABOVE_FLOOR = 1.3  # of the variance that no run can remove; closing in on it would be waste
 MAX_EXTRA_FULL_VALUES = 60_000_000  # half a gigabyte
 
 
@@ -20,9 +21,12 @@ def more_draws(
     samples = supply.samples
     counts = {posterior: samples.count(posterior) for posterior in squared_errors}
     most = {posterior: _MAX_GROWTH * count for posterior, count in counts.items()}
+    aim = (_AIM * wanted) ** 2
     if FULL in most:
-        extra = MAX_EXTRA_FULL_VALUES // len(samples.scheme.order)
-        most[FULL] = min(most[FULL], samples.values[0].size + extra)
+        cap = samples.values[0].size + MAX_EXTRA_FULL_VALUES // len(samples.scheme.order)
+        most[FULL] = min(most[FULL], cap)
+        floor = squared_errors[FULL] * (1 if FULL in supply.failed else counts[FULL] / cap)
+        aim = max(aim, _ABOVE_FLOOR * floor)
     offers: list[tuple[float, Request, float, int]] = []
 
     def offer(posterior: Posterior, last: Request | None, part: float, count: int) -> None:
@@ -37,7 +41,7 @@ def more_draws(
 
     for posterior, part in squared_errors.items():
         offer(posterior, None, part, counts[posterior])
-    excess = sum(squared_errors.values()) - (_AIM * wanted) ** 2
+    excess = sum(squared_errors.values()) - aim
     chosen, best = [], -offers[0][0] if offers else 0
     while offers and excess > 0:
         rate, request, left, grown = heapq.heappop(offers)
