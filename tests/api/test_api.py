@@ -49,8 +49,8 @@ def tree(name="log_lik"):
 @pytest.fixture
 def results(tmp_path):
     for name in ("criteria", "pointwise", "comparison", "observations"):
-        columns = {"method": ["psis"]} if name == "comparison" else {}
-        columns |= {"model": [NAME], name: [-0.1]}
+        first = {"comparison": {"method": ["psis"]}, "observations": {"unit": ["1"]}}
+        columns = first.get(name, {}) | {"model": [NAME], name: [-0.1]}
         write_table(tmp_path / f"{name}.csv", pd.DataFrame(columns))
     run = {"format_version": FORMAT_VERSION, "models": {NAME: {}, "unfinished": {}}}
     (tmp_path / "run.json").write_text(json.dumps(run))

@@ -23,12 +23,11 @@ _FIXED_SECONDS = 2.0  # to tune, score and report
 _SECONDS_A_JOB = 0.02  # of Snakemake's and Python's
 _SECONDS_A_VALUE = 1.5e-7  # of the full fit's log_lik, to score it again
 _CHECK_ITERATIONS = 2200  # the pilot, the scouts and the cold checks
-_FEWEST_STEPS = 4  # an iteration, which even the best metric needs
+_FEWEST_STEPS = {True: 4, False: 12}  # an iteration, under the best dense or diagonal metric
 _VARIANCE_A_PARAMETER = 4  # of the total from one draw, by p_waic: 2, times an autocorrelation of 2
 _ITERATIONS_A_HIGH_K = 1000  # for its ladder and further draws
 # For runs that fail, and more where the full fit itself diverges or mixes slowly.
 _RETUNED_FITS, _RETUNED_FITS_IF_TROUBLED = 1, 4
-_DIAGONAL_GAIN = 0.5  # of a refit's iteration over one of warm-up, where the metric is not dense
 _SLACK = 2  # either way, for the speed of a warm-up says only so much of a refit's
 _OVERHEAD_SLACK = 3  # further runs have their overhead too
 
@@ -60,7 +59,7 @@ def forecast(
     overhead = _FIXED_SECONDS + SECONDS_A_RUN * folds + _SECONDS_A_JOB * jobs
     overhead += _SECONDS_A_VALUE * fit.draws * len(scheme.order)
     speed, may_be_dense = estimates.seconds_per_iteration, estimates.size <= MAX_DENSE
-    gain = min(_FEWEST_STEPS / estimates.steps, 1) if may_be_dense else _DIAGONAL_GAIN
+    gain = min(_FEWEST_STEPS[may_be_dense] / estimates.steps, 1)
     return Forecast(
         (overhead + first * speed * gain) / _SLACK,
         _OVERHEAD_SLACK * overhead + _SLACK * iterations * speed,
