@@ -12,9 +12,7 @@ import numpy as np
 import projects
 from measure import table
 
-HEADER = (
-    "Project | Units | Refitted | A fit, CPU s | Whole run, in fits | Peak MB | elpd | Forecast, s"
-)
+HEADER = "Project | Units | Refitted | A fit, CPU s | Whole run, in fits | Peak MB | elpd"
 _NO_REFITS = ("--config", "cv={refit: none}")
 _FEW_DRAWS = (*_NO_REFITS, "sampler={iter_sampling: 50, iter_warmup: 100}")
 
@@ -50,7 +48,6 @@ def in_fits(source: Path, scratch: Path) -> list[object]:
         f"{(whole.cpu - start_up) / fit:.1f}",
         f"{whole.megabytes:.0f}",
         f"{found['elpd_exact']:.2f} ± {found['mcse_exact']:.2f}{missed}",
-        "{:.0f} to {:.0f}".format(*projects.forecast(copies[2])),
     ]
 
 
