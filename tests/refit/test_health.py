@@ -85,3 +85,11 @@ def test_cold_chains_that_all_stay_far_away_show_nothing():
     cold = sound_run(1, draws=100)
     cold.values[..., LP] -= 50
     assert agree(sound_run(), cold, efficiency=1) is None
+
+
+@pytest.mark.parametrize(("divergent", "verdict"), [(0, Verdict.BROKEN), (1, Verdict.SLOW)])
+def test_chains_that_sit_apart_get_smaller_steps_only_if_they_diverge(divergent, verdict):
+    run, request = sound_run(), Request(Posterior((0, 1)), Effort.ADAPTED)
+    run.values[0, :, LP] += 50
+    run.values[0, :5, DIVERGENT] = divergent
+    assert diagnose({request: run}, WARM, [])[request].verdict == verdict

@@ -36,6 +36,7 @@ _LIMITS = {
 }
 _TESTABLE_ESS = 20  # of lp__; a sound run that is expected to have less would fail by chance
 # A whole run this far from its limits is not merely slow: its chains drift, or sit apart.
+# Unless it diverges: a chain that is stuck in a funnel's neck only needs smaller steps.
 _HOPELESS = Limits((1.5, 1.5), (8, 8), 0.5)
 # A cold chain's median may differ by this many posterior sds, and so many Monte Carlo errors more.
 _COLD_SLACK, _COLD_ERRORS = 0.3, 4
@@ -90,7 +91,7 @@ def diagnose(
             verdict = Verdict.BROKEN
             if _is_usable(run) and _within(limits, r, ess, share):
                 verdict = Verdict.PASSED
-            elif _is_usable(run) and _within(_HOPELESS, r, ess, share):
+            elif _is_usable(run) and (divergences or _within(_HOPELESS, r, ess, share)):
                 verdict = Verdict.SLOW
             found[request] = Health(float(r.max()), float(ess.min()), divergences, verdict)
     return found
